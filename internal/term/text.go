@@ -1,0 +1,79 @@
+// Package term writes to terminals. Messages, tool names and reasons come from models and web pages,
+// so they pass through Line or Text, which leave nothing in them that a terminal would obey.
+package term
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// Line makes text safe to print within one line: control characters, line breaks, invisible and
+// direction-changing characters and invalid bytes are spelled out, as in \n, \x1b or \u202e.
+func Line(text string) string { return spell(text, "", goEscape) }
+
+// Text is Line for text that may span lines: it keeps line feeds and tabs, and reads CRLF as a line feed.
+func Text(text string) string {
+	return spell(strings.ReplaceAll(text, "\r\n", "\n"), "\n\t", goEscape)
+}
+
+// JSON makes JSON text safe to print without changing its value. Encoders escape only the C0 controls.
+func JSON(text string) string { return spell(text, "\n\t", jsonEscape) }
+
+// Clip is Line, cut to at most limit characters and ended with an ellipsis if that left any out. Its
+// cost does not depend on the length of the text.
+func Clip(text string, limit int) string {
+	shown := Line(head(text, limit+1))
+	if utf8.RuneCountInString(shown) <= limit {
+		return shown
+	}
+	return head(shown, limit-1) + "…"
+}
+
+func head(text string, characters int) string {
+	for offset := range text {
+		if characters--; characters < 0 {
+			return text[:offset]
+		}
+	}
+	return text
+}
+
+func spell(text, kept string, escape func(character string) string) string {
+	var out strings.Builder
+	copied := 0
+	for offset := 0; offset < len(text); {
+		r, size := utf8.DecodeRuneInString(text[offset:])
+		invalid := r == utf8.RuneError && size == 1
+		if invalid || hidden(r) && !strings.ContainsRune(kept, r) {
+			out.WriteString(text[copied:offset])
+			out.WriteString(escape(text[offset : offset+size]))
+			copied = offset + size
+		}
+		offset += size
+	}
+	if copied == 0 {
+		return text
+	}
+	return out.String() + text[copied:]
+}
+
+// hidden spares the two joiners, which Persian, Indic scripts and emoji need and which move nothing.
+func hidden(r rune) bool {
+	if r < utf8.RuneSelf {
+		return r < ' ' || r == 0x7f
+	}
+	return r != '\u200c' && r != '\u200d' && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp)
+}
+
+func goEscape(character string) string { return strings.Trim(strconv.QuoteToASCII(character), `"`) }
+
+func jsonEscape(character string) (escaped string) {
+	for _, unit := range utf16.Encode([]rune(character)) {
+		escaped += fmt.Sprintf(`\u%04x`, unit)
+	}
+	return escaped
+}
