@@ -142,14 +142,14 @@ func (x *Reason) GetPosition() *Position {
 // The answer to a check.
 type Decision struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its number in the session, from 1. Zero for a dry run, which is not stored.
+	// Its number in the session, from 1. Zero if it was not stored.
 	Id      uint64  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Verdict Verdict `protobuf:"varint,2,opt,name=verdict,proto3,enum=forebear.v1.Verdict" json:"verdict,omitempty"`
 	// Why the verdict is deny or ask.
 	Reasons     []*Reason `protobuf:"bytes,3,rep,name=reasons,proto3" json:"reasons,omitempty"`
 	Warnings    []*Reason `protobuf:"bytes,4,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	Suggestions []*Reason `protobuf:"bytes,5,rep,name=suggestions,proto3" json:"suggestions,omitempty"`
-	// With ask, the pending approval. With allow, the approval that was spent, if any.
+	// With ask, the pending approval. With allow, the one that was spent; with deny, the one rejected.
 	ApprovalId    string `protobuf:"bytes,6,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -366,7 +366,12 @@ type StoredDecision struct {
 	ServerPolicyHash  string                 `protobuf:"bytes,12,opt,name=server_policy_hash,json=serverPolicyHash,proto3" json:"server_policy_hash,omitempty"`
 	SessionPolicyHash string                 `protobuf:"bytes,13,opt,name=session_policy_hash,json=sessionPolicyHash,proto3" json:"session_policy_hash,omitempty"`
 	// What the shadow policy would have answered, if there was one.
-	Shadow        *Decision `protobuf:"bytes,14,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	Shadow           *Decision `protobuf:"bytes,14,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	ShadowPolicyHash string    `protobuf:"bytes,15,opt,name=shadow_policy_hash,json=shadowPolicyHash,proto3" json:"shadow_policy_hash,omitempty"`
+	// The nodes that the session had. The grants that it saw follow from these and the earlier decisions.
+	NodeCount uint64 `protobuf:"varint,16,opt,name=node_count,json=nodeCount,proto3" json:"node_count,omitempty"`
+	// Covers this decision and every earlier one of the session.
+	Hash          string `protobuf:"bytes,17,opt,name=hash,proto3" json:"hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -499,6 +504,27 @@ func (x *StoredDecision) GetShadow() *Decision {
 	return nil
 }
 
+func (x *StoredDecision) GetShadowPolicyHash() string {
+	if x != nil {
+		return x.ShadowPolicyHash
+	}
+	return ""
+}
+
+func (x *StoredDecision) GetNodeCount() uint64 {
+	if x != nil {
+		return x.NodeCount
+	}
+	return 0
+}
+
+func (x *StoredDecision) GetHash() string {
+	if x != nil {
+		return x.Hash
+	}
+	return ""
+}
+
 var File_forebear_v1_decision_proto protoreflect.FileDescriptor
 
 const file_forebear_v1_decision_proto_rawDesc = "" +
@@ -524,7 +550,7 @@ const file_forebear_v1_decision_proto_rawDesc = "" +
 	"\n" +
 	"HttpHeader\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\xa6\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\x87\x05\n" +
 	"\x0eStoredDecision\x121\n" +
 	"\bdecision\x18\x01 \x01(\v2\x15.forebear.v1.DecisionR\bdecision\x12\x18\n" +
 	"\asession\x18\x02 \x01(\tR\asession\x12\x1d\n" +
@@ -541,7 +567,11 @@ const file_forebear_v1_decision_proto_rawDesc = "" +
 	"\x04time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12,\n" +
 	"\x12server_policy_hash\x18\f \x01(\tR\x10serverPolicyHash\x12.\n" +
 	"\x13session_policy_hash\x18\r \x01(\tR\x11sessionPolicyHash\x12-\n" +
-	"\x06shadow\x18\x0e \x01(\v2\x15.forebear.v1.DecisionR\x06shadow*X\n" +
+	"\x06shadow\x18\x0e \x01(\v2\x15.forebear.v1.DecisionR\x06shadow\x12,\n" +
+	"\x12shadow_policy_hash\x18\x0f \x01(\tR\x10shadowPolicyHash\x12\x1d\n" +
+	"\n" +
+	"node_count\x18\x10 \x01(\x04R\tnodeCount\x12\x12\n" +
+	"\x04hash\x18\x11 \x01(\tR\x04hash*X\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fVERDICT_DENY\x10\x01\x12\x0f\n" +

@@ -30,9 +30,8 @@ type SendRequest struct {
 	Inputs      *Inputs                `protobuf:"bytes,4,opt,name=inputs,proto3" json:"inputs,omitempty"`
 	Agent       string                 `protobuf:"bytes,5,opt,name=agent,proto3" json:"agent,omitempty"`
 	ContextJson string                 `protobuf:"bytes,6,opt,name=context_json,json=contextJson,proto3" json:"context_json,omitempty"`
-	ApprovalId  string                 `protobuf:"bytes,7,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
 	// Otherwise a redirect is returned to the client like any other reply.
-	FollowRedirects bool `protobuf:"varint,8,opt,name=follow_redirects,json=followRedirects,proto3" json:"follow_redirects,omitempty"`
+	FollowRedirects bool `protobuf:"varint,7,opt,name=follow_redirects,json=followRedirects,proto3" json:"follow_redirects,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -105,13 +104,6 @@ func (x *SendRequest) GetAgent() string {
 func (x *SendRequest) GetContextJson() string {
 	if x != nil {
 		return x.ContextJson
-	}
-	return ""
-}
-
-func (x *SendRequest) GetApprovalId() string {
-	if x != nil {
-		return x.ApprovalId
 	}
 	return ""
 }
@@ -287,17 +279,15 @@ var File_forebear_v1_egress_proto protoreflect.FileDescriptor
 
 const file_forebear_v1_egress_proto_rawDesc = "" +
 	"\n" +
-	"\x18forebear/v1/egress.proto\x12\vforebear.v1\x1a\x1aforebear/v1/decision.proto\x1a\x17forebear/v1/graph.proto\"\xb3\x02\n" +
+	"\x18forebear/v1/egress.proto\x12\vforebear.v1\x1a\x1aforebear/v1/decision.proto\x1a\x17forebear/v1/graph.proto\"\x92\x02\n" +
 	"\vSendRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12*\n" +
 	"\x06events\x18\x02 \x03(\v2\x12.forebear.v1.EventR\x06events\x12,\n" +
 	"\x04http\x18\x03 \x01(\v2\x18.forebear.v1.HttpRequestR\x04http\x12+\n" +
 	"\x06inputs\x18\x04 \x01(\v2\x13.forebear.v1.InputsR\x06inputs\x12\x14\n" +
 	"\x05agent\x18\x05 \x01(\tR\x05agent\x12!\n" +
-	"\fcontext_json\x18\x06 \x01(\tR\vcontextJson\x12\x1f\n" +
-	"\vapproval_id\x18\a \x01(\tR\n" +
-	"approvalId\x12)\n" +
-	"\x10follow_redirects\x18\b \x01(\bR\x0ffollowRedirects\"\x96\x01\n" +
+	"\fcontext_json\x18\x06 \x01(\tR\vcontextJson\x12)\n" +
+	"\x10follow_redirects\x18\a \x01(\bR\x0ffollowRedirects\"\x96\x01\n" +
 	"\fSendResponse\x123\n" +
 	"\bdecision\x18\x01 \x01(\v2\x15.forebear.v1.DecisionH\x00R\bdecision\x123\n" +
 	"\x04head\x18\x02 \x01(\v2\x1d.forebear.v1.HttpResponseHeadH\x00R\x04head\x12\x14\n" +

@@ -167,7 +167,8 @@ type Event struct {
 	// For a tool event, the id of the recorded call that it answers (the newest with that id). The event then
 	// also depends on the message that made the call.
 	Call string `protobuf:"bytes,7,opt,name=call,proto3" json:"call,omitempty"`
-	// For a tool event, the tool and arguments that really ran, in place of those of a recorded call.
+	// For a tool event, the tool and arguments that really ran, in place of those of a recorded call. Such an
+	// event needs no recorded call; give it the call id that its check had, so that granted counts it once.
 	Tool     string `protobuf:"bytes,8,opt,name=tool,proto3" json:"tool,omitempty"`
 	ArgsJson string `protobuf:"bytes,9,opt,name=args_json,json=argsJson,proto3" json:"args_json,omitempty"`
 	// The tool failed, was blocked or never ran: the event is taint and never evidence.

@@ -31,9 +31,11 @@ type Session struct {
 	Created *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=created,proto3" json:"created,omitempty"`
 	Ended   bool                   `protobuf:"varint,5,opt,name=ended,proto3" json:"ended,omitempty"`
 	// The hash of the session's own policy, if it has one.
-	PolicyHash    string `protobuf:"bytes,6,opt,name=policy_hash,json=policyHash,proto3" json:"policy_hash,omitempty"`
-	NodeCount     uint64 `protobuf:"varint,7,opt,name=node_count,json=nodeCount,proto3" json:"node_count,omitempty"`
-	DecisionCount uint64 `protobuf:"varint,8,opt,name=decision_count,json=decisionCount,proto3" json:"decision_count,omitempty"`
+	PolicyHash    string                 `protobuf:"bytes,6,opt,name=policy_hash,json=policyHash,proto3" json:"policy_hash,omitempty"`
+	NodeCount     uint64                 `protobuf:"varint,7,opt,name=node_count,json=nodeCount,proto3" json:"node_count,omitempty"`
+	DecisionCount uint64                 `protobuf:"varint,8,opt,name=decision_count,json=decisionCount,proto3" json:"decision_count,omitempty"`
+	DenialCount   uint64                 `protobuf:"varint,9,opt,name=denial_count,json=denialCount,proto3" json:"denial_count,omitempty"`
+	Updated       *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=updated,proto3" json:"updated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -124,12 +126,27 @@ func (x *Session) GetDecisionCount() uint64 {
 	return 0
 }
 
+func (x *Session) GetDenialCount() uint64 {
+	if x != nil {
+		return x.DenialCount
+	}
+	return 0
+}
+
+func (x *Session) GetUpdated() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Updated
+	}
+	return nil
+}
+
 type OpenSessionRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty: the server makes one.
 	Session string `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
 	// The session's own policy. It applies beside the server's, and the stricter verdict wins. On resuming,
-	// an absent policy keeps the session's policy and config, and a present one replaces them.
+	// an absent policy keeps the session's policy and config, and a present one replaces them, which only
+	// the owner or an admin may do.
 	Policy *Policy `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
 	// An object, which only the session's own policy sees, as config(key, value).
 	ConfigJson string `protobuf:"bytes,3,opt,name=config_json,json=configJson,proto3" json:"config_json,omitempty"`
@@ -807,9 +824,8 @@ type CheckRequest struct {
 	RequestId string `protobuf:"bytes,8,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Decide, but grant nothing, store no decision, and create or spend no approval.
 	DryRun bool `protobuf:"varint,9,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
-	// After an ask was approved, check again with the same action and inputs, a new request_id, and the
-	// approval's id here.
-	ApprovalId    string `protobuf:"bytes,10,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
+	// In a dry run, a policy to try in place of those in force.
+	Policy        *Policy `protobuf:"bytes,10,opt,name=policy,proto3" json:"policy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -918,11 +934,11 @@ func (x *CheckRequest) GetDryRun() bool {
 	return false
 }
 
-func (x *CheckRequest) GetApprovalId() string {
+func (x *CheckRequest) GetPolicy() *Policy {
 	if x != nil {
-		return x.ApprovalId
+		return x.Policy
 	}
-	return ""
+	return nil
 }
 
 type isCheckRequest_Action interface {
@@ -1004,7 +1020,9 @@ type QueryRequest struct {
 	Agent       string    `protobuf:"bytes,8,opt,name=agent,proto3" json:"agent,omitempty"`
 	ContextJson string    `protobuf:"bytes,9,opt,name=context_json,json=contextJson,proto3" json:"context_json,omitempty"`
 	// The most rows to return. Zero means the default.
-	Limit         uint32 `protobuf:"varint,10,opt,name=limit,proto3" json:"limit,omitempty"`
+	Limit uint32 `protobuf:"varint,10,opt,name=limit,proto3" json:"limit,omitempty"`
+	// Stand at a stored decision, with the request, nodes, grants and policies of that time.
+	DecisionId    uint64 `protobuf:"varint,11,opt,name=decision_id,json=decisionId,proto3" json:"decision_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1105,6 +1123,13 @@ func (x *QueryRequest) GetContextJson() string {
 func (x *QueryRequest) GetLimit() uint32 {
 	if x != nil {
 		return x.Limit
+	}
+	return 0
+}
+
+func (x *QueryRequest) GetDecisionId() uint64 {
+	if x != nil {
+		return x.DecisionId
 	}
 	return 0
 }
@@ -1234,9 +1259,13 @@ func (x *Row) GetSession() string {
 }
 
 type GetNodesRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Session       string                 `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
-	Ids           []string               `protobuf:"bytes,2,rep,name=ids,proto3" json:"ids,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Session string                 `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	Ids     []string               `protobuf:"bytes,2,rep,name=ids,proto3" json:"ids,omitempty"`
+	// Only say which are recorded: each node has its id and nothing else.
+	IdsOnly bool `protobuf:"varint,3,opt,name=ids_only,json=idsOnly,proto3" json:"ids_only,omitempty"`
+	// If not zero, each node's inputs are its last parent_limit parents, spelled out with no prefix.
+	ParentLimit   uint32 `protobuf:"varint,4,opt,name=parent_limit,json=parentLimit,proto3" json:"parent_limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1283,6 +1312,20 @@ func (x *GetNodesRequest) GetIds() []string {
 		return x.Ids
 	}
 	return nil
+}
+
+func (x *GetNodesRequest) GetIdsOnly() bool {
+	if x != nil {
+		return x.IdsOnly
+	}
+	return false
+}
+
+func (x *GetNodesRequest) GetParentLimit() uint32 {
+	if x != nil {
+		return x.ParentLimit
+	}
+	return 0
 }
 
 type GetNodesResponse struct {
@@ -1335,6 +1378,7 @@ type ListNodesRequest struct {
 	Session       string                 `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
 	PageSize      uint32                 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken     string                 `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	NewestFirst   bool                   `protobuf:"varint,4,opt,name=newest_first,json=newestFirst,proto3" json:"newest_first,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1388,6 +1432,13 @@ func (x *ListNodesRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListNodesRequest) GetNewestFirst() bool {
+	if x != nil {
+		return x.NewestFirst
+	}
+	return false
 }
 
 type ListNodesResponse struct {
@@ -1445,7 +1496,7 @@ func (x *ListNodesResponse) GetNextPageToken() string {
 type ListAncestorsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Session       string                 `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
-	Node          string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	Nodes         []string               `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	PageSize      uint32                 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken     string                 `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1489,11 +1540,11 @@ func (x *ListAncestorsRequest) GetSession() string {
 	return ""
 }
 
-func (x *ListAncestorsRequest) GetNode() string {
+func (x *ListAncestorsRequest) GetNodes() []string {
 	if x != nil {
-		return x.Node
+		return x.Nodes
 	}
-	return ""
+	return nil
 }
 
 func (x *ListAncestorsRequest) GetPageSize() uint32 {
@@ -1682,6 +1733,112 @@ func (x *ListDescendantsResponse) GetNextPageToken() string {
 	return ""
 }
 
+type FindPathRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Session string                 `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	Earlier string                 `protobuf:"bytes,2,opt,name=earlier,proto3" json:"earlier,omitempty"`
+	// The chain may end at any of these.
+	Later         []string `protobuf:"bytes,3,rep,name=later,proto3" json:"later,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindPathRequest) Reset() {
+	*x = FindPathRequest{}
+	mi := &file_forebear_v1_monitor_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindPathRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindPathRequest) ProtoMessage() {}
+
+func (x *FindPathRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_forebear_v1_monitor_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindPathRequest.ProtoReflect.Descriptor instead.
+func (*FindPathRequest) Descriptor() ([]byte, []int) {
+	return file_forebear_v1_monitor_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *FindPathRequest) GetSession() string {
+	if x != nil {
+		return x.Session
+	}
+	return ""
+}
+
+func (x *FindPathRequest) GetEarlier() string {
+	if x != nil {
+		return x.Earlier
+	}
+	return ""
+}
+
+func (x *FindPathRequest) GetLater() []string {
+	if x != nil {
+		return x.Later
+	}
+	return nil
+}
+
+type FindPathResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With both ends. Empty if there is no chain.
+	Ids           []string `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindPathResponse) Reset() {
+	*x = FindPathResponse{}
+	mi := &file_forebear_v1_monitor_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindPathResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindPathResponse) ProtoMessage() {}
+
+func (x *FindPathResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_forebear_v1_monitor_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindPathResponse.ProtoReflect.Descriptor instead.
+func (*FindPathResponse) Descriptor() ([]byte, []int) {
+	return file_forebear_v1_monitor_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *FindPathResponse) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
 type GetDecisionRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Session       string                 `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
@@ -1692,7 +1849,7 @@ type GetDecisionRequest struct {
 
 func (x *GetDecisionRequest) Reset() {
 	*x = GetDecisionRequest{}
-	mi := &file_forebear_v1_monitor_proto_msgTypes[28]
+	mi := &file_forebear_v1_monitor_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1704,7 +1861,7 @@ func (x *GetDecisionRequest) String() string {
 func (*GetDecisionRequest) ProtoMessage() {}
 
 func (x *GetDecisionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forebear_v1_monitor_proto_msgTypes[28]
+	mi := &file_forebear_v1_monitor_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1717,7 +1874,7 @@ func (x *GetDecisionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDecisionRequest.ProtoReflect.Descriptor instead.
 func (*GetDecisionRequest) Descriptor() ([]byte, []int) {
-	return file_forebear_v1_monitor_proto_rawDescGZIP(), []int{28}
+	return file_forebear_v1_monitor_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *GetDecisionRequest) GetSession() string {
@@ -1743,7 +1900,7 @@ type GetDecisionResponse struct {
 
 func (x *GetDecisionResponse) Reset() {
 	*x = GetDecisionResponse{}
-	mi := &file_forebear_v1_monitor_proto_msgTypes[29]
+	mi := &file_forebear_v1_monitor_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1755,7 +1912,7 @@ func (x *GetDecisionResponse) String() string {
 func (*GetDecisionResponse) ProtoMessage() {}
 
 func (x *GetDecisionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_forebear_v1_monitor_proto_msgTypes[29]
+	mi := &file_forebear_v1_monitor_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1768,7 +1925,7 @@ func (x *GetDecisionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDecisionResponse.ProtoReflect.Descriptor instead.
 func (*GetDecisionResponse) Descriptor() ([]byte, []int) {
-	return file_forebear_v1_monitor_proto_rawDescGZIP(), []int{29}
+	return file_forebear_v1_monitor_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *GetDecisionResponse) GetDecision() *StoredDecision {
@@ -1779,17 +1936,20 @@ func (x *GetDecisionResponse) GetDecision() *StoredDecision {
 }
 
 type ListDecisionsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Session       string                 `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
-	PageSize      uint32                 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string                 `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Session     string                 `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	PageSize    uint32                 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken   string                 `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	NewestFirst bool                   `protobuf:"varint,4,opt,name=newest_first,json=newestFirst,proto3" json:"newest_first,omitempty"`
+	// If not empty, list only decisions with one of these verdicts.
+	Verdicts      []Verdict `protobuf:"varint,5,rep,packed,name=verdicts,proto3,enum=forebear.v1.Verdict" json:"verdicts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListDecisionsRequest) Reset() {
 	*x = ListDecisionsRequest{}
-	mi := &file_forebear_v1_monitor_proto_msgTypes[30]
+	mi := &file_forebear_v1_monitor_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1801,7 +1961,7 @@ func (x *ListDecisionsRequest) String() string {
 func (*ListDecisionsRequest) ProtoMessage() {}
 
 func (x *ListDecisionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forebear_v1_monitor_proto_msgTypes[30]
+	mi := &file_forebear_v1_monitor_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1814,7 +1974,7 @@ func (x *ListDecisionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDecisionsRequest.ProtoReflect.Descriptor instead.
 func (*ListDecisionsRequest) Descriptor() ([]byte, []int) {
-	return file_forebear_v1_monitor_proto_rawDescGZIP(), []int{30}
+	return file_forebear_v1_monitor_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListDecisionsRequest) GetSession() string {
@@ -1838,6 +1998,20 @@ func (x *ListDecisionsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListDecisionsRequest) GetNewestFirst() bool {
+	if x != nil {
+		return x.NewestFirst
+	}
+	return false
+}
+
+func (x *ListDecisionsRequest) GetVerdicts() []Verdict {
+	if x != nil {
+		return x.Verdicts
+	}
+	return nil
+}
+
 type ListDecisionsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Decisions     []*StoredDecision      `protobuf:"bytes,1,rep,name=decisions,proto3" json:"decisions,omitempty"`
@@ -1848,7 +2022,7 @@ type ListDecisionsResponse struct {
 
 func (x *ListDecisionsResponse) Reset() {
 	*x = ListDecisionsResponse{}
-	mi := &file_forebear_v1_monitor_proto_msgTypes[31]
+	mi := &file_forebear_v1_monitor_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1860,7 +2034,7 @@ func (x *ListDecisionsResponse) String() string {
 func (*ListDecisionsResponse) ProtoMessage() {}
 
 func (x *ListDecisionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_forebear_v1_monitor_proto_msgTypes[31]
+	mi := &file_forebear_v1_monitor_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1873,7 +2047,7 @@ func (x *ListDecisionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDecisionsResponse.ProtoReflect.Descriptor instead.
 func (*ListDecisionsResponse) Descriptor() ([]byte, []int) {
-	return file_forebear_v1_monitor_proto_rawDescGZIP(), []int{31}
+	return file_forebear_v1_monitor_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListDecisionsResponse) GetDecisions() []*StoredDecision {
@@ -1900,7 +2074,7 @@ type FormatToolCallRequest struct {
 
 func (x *FormatToolCallRequest) Reset() {
 	*x = FormatToolCallRequest{}
-	mi := &file_forebear_v1_monitor_proto_msgTypes[32]
+	mi := &file_forebear_v1_monitor_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1912,7 +2086,7 @@ func (x *FormatToolCallRequest) String() string {
 func (*FormatToolCallRequest) ProtoMessage() {}
 
 func (x *FormatToolCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forebear_v1_monitor_proto_msgTypes[32]
+	mi := &file_forebear_v1_monitor_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1925,7 +2099,7 @@ func (x *FormatToolCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FormatToolCallRequest.ProtoReflect.Descriptor instead.
 func (*FormatToolCallRequest) Descriptor() ([]byte, []int) {
-	return file_forebear_v1_monitor_proto_rawDescGZIP(), []int{32}
+	return file_forebear_v1_monitor_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *FormatToolCallRequest) GetTool() string {
@@ -1951,7 +2125,7 @@ type FormatToolCallResponse struct {
 
 func (x *FormatToolCallResponse) Reset() {
 	*x = FormatToolCallResponse{}
-	mi := &file_forebear_v1_monitor_proto_msgTypes[33]
+	mi := &file_forebear_v1_monitor_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1963,7 +2137,7 @@ func (x *FormatToolCallResponse) String() string {
 func (*FormatToolCallResponse) ProtoMessage() {}
 
 func (x *FormatToolCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_forebear_v1_monitor_proto_msgTypes[33]
+	mi := &file_forebear_v1_monitor_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1976,7 +2150,7 @@ func (x *FormatToolCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FormatToolCallResponse.ProtoReflect.Descriptor instead.
 func (*FormatToolCallResponse) Descriptor() ([]byte, []int) {
-	return file_forebear_v1_monitor_proto_rawDescGZIP(), []int{33}
+	return file_forebear_v1_monitor_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *FormatToolCallResponse) GetText() string {
@@ -1990,7 +2164,7 @@ var File_forebear_v1_monitor_proto protoreflect.FileDescriptor
 
 const file_forebear_v1_monitor_proto_rawDesc = "" +
 	"\n" +
-	"\x19forebear/v1/monitor.proto\x12\vforebear.v1\x1a\x1aforebear/v1/decision.proto\x1a\x17forebear/v1/graph.proto\x1a\x18forebear/v1/policy.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfc\x01\n" +
+	"\x19forebear/v1/monitor.proto\x12\vforebear.v1\x1a\x1aforebear/v1/decision.proto\x1a\x17forebear/v1/graph.proto\x1a\x18forebear/v1/policy.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd5\x02\n" +
 	"\aSession\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x18\n" +
@@ -2001,7 +2175,10 @@ const file_forebear_v1_monitor_proto_rawDesc = "" +
 	"policyHash\x12\x1d\n" +
 	"\n" +
 	"node_count\x18\a \x01(\x04R\tnodeCount\x12%\n" +
-	"\x0edecision_count\x18\b \x01(\x04R\rdecisionCount\"\x9b\x01\n" +
+	"\x0edecision_count\x18\b \x01(\x04R\rdecisionCount\x12!\n" +
+	"\fdenial_count\x18\t \x01(\x04R\vdenialCount\x124\n" +
+	"\aupdated\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\aupdated\"\x9b\x01\n" +
 	"\x12OpenSessionRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12+\n" +
 	"\x06policy\x18\x02 \x01(\v2\x13.forebear.v1.PolicyR\x06policy\x12\x1f\n" +
@@ -2037,7 +2214,7 @@ const file_forebear_v1_monitor_proto_rawDesc = "" +
 	"\rRecordRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12*\n" +
 	"\x06events\x18\x02 \x03(\v2\x12.forebear.v1.EventR\x06events\"\x10\n" +
-	"\x0eRecordResponse\"\xfa\x02\n" +
+	"\x0eRecordResponse\"\x86\x03\n" +
 	"\fCheckRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12*\n" +
 	"\x06events\x18\x02 \x03(\v2\x12.forebear.v1.EventR\x06events\x12+\n" +
@@ -2048,13 +2225,12 @@ const file_forebear_v1_monitor_proto_rawDesc = "" +
 	"\fcontext_json\x18\a \x01(\tR\vcontextJson\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\b \x01(\tR\trequestId\x12\x17\n" +
-	"\adry_run\x18\t \x01(\bR\x06dryRun\x12\x1f\n" +
-	"\vapproval_id\x18\n" +
-	" \x01(\tR\n" +
-	"approvalIdB\b\n" +
+	"\adry_run\x18\t \x01(\bR\x06dryRun\x12+\n" +
+	"\x06policy\x18\n" +
+	" \x01(\v2\x13.forebear.v1.PolicyR\x06policyB\b\n" +
 	"\x06action\"B\n" +
 	"\rCheckResponse\x121\n" +
-	"\bdecision\x18\x01 \x01(\v2\x15.forebear.v1.DecisionR\bdecision\"\xc9\x02\n" +
+	"\bdecision\x18\x01 \x01(\v2\x15.forebear.v1.DecisionR\bdecision\"\xea\x02\n" +
 	"\fQueryRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12!\n" +
 	"\fall_sessions\x18\x02 \x01(\bR\vallSessions\x12\x12\n" +
@@ -2066,7 +2242,9 @@ const file_forebear_v1_monitor_proto_rawDesc = "" +
 	"\x05agent\x18\b \x01(\tR\x05agent\x12!\n" +
 	"\fcontext_json\x18\t \x01(\tR\vcontextJson\x12\x14\n" +
 	"\x05limit\x18\n" +
-	" \x01(\rR\x05limit\"m\n" +
+	" \x01(\rR\x05limit\x12\x1f\n" +
+	"\vdecision_id\x18\v \x01(\x04R\n" +
+	"decisionId\"m\n" +
 	"\rQueryResponse\x12\x18\n" +
 	"\acolumns\x18\x01 \x03(\tR\acolumns\x12$\n" +
 	"\x04rows\x18\x02 \x03(\v2\x10.forebear.v1.RowR\x04rows\x12\x1c\n" +
@@ -2075,23 +2253,26 @@ const file_forebear_v1_monitor_proto_rawDesc = "" +
 	"\vvalues_json\x18\x01 \x03(\tR\n" +
 	"valuesJson\x12\x14\n" +
 	"\x05doubt\x18\x02 \x01(\tR\x05doubt\x12\x18\n" +
-	"\asession\x18\x03 \x01(\tR\asession\"=\n" +
+	"\asession\x18\x03 \x01(\tR\asession\"{\n" +
 	"\x0fGetNodesRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x10\n" +
-	"\x03ids\x18\x02 \x03(\tR\x03ids\";\n" +
+	"\x03ids\x18\x02 \x03(\tR\x03ids\x12\x19\n" +
+	"\bids_only\x18\x03 \x01(\bR\aidsOnly\x12!\n" +
+	"\fparent_limit\x18\x04 \x01(\rR\vparentLimit\";\n" +
 	"\x10GetNodesResponse\x12'\n" +
-	"\x05nodes\x18\x01 \x03(\v2\x11.forebear.v1.NodeR\x05nodes\"h\n" +
+	"\x05nodes\x18\x01 \x03(\v2\x11.forebear.v1.NodeR\x05nodes\"\x8b\x01\n" +
 	"\x10ListNodesRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"d\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\x12!\n" +
+	"\fnewest_first\x18\x04 \x01(\bR\vnewestFirst\"d\n" +
 	"\x11ListNodesResponse\x12'\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x11.forebear.v1.NodeR\x05nodes\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x80\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x82\x01\n" +
 	"\x14ListAncestorsRequest\x12\x18\n" +
-	"\asession\x18\x01 \x01(\tR\asession\x12\x12\n" +
-	"\x04node\x18\x02 \x01(\tR\x04node\x12\x1b\n" +
+	"\asession\x18\x01 \x01(\tR\asession\x12\x14\n" +
+	"\x05nodes\x18\x02 \x03(\tR\x05nodes\x12\x1b\n" +
 	"\tpage_size\x18\x03 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x04 \x01(\tR\tpageToken\"h\n" +
@@ -2106,17 +2287,25 @@ const file_forebear_v1_monitor_proto_rawDesc = "" +
 	"page_token\x18\x04 \x01(\tR\tpageToken\"j\n" +
 	"\x17ListDescendantsResponse\x12'\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x11.forebear.v1.NodeR\x05nodes\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\">\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"[\n" +
+	"\x0fFindPathRequest\x12\x18\n" +
+	"\asession\x18\x01 \x01(\tR\asession\x12\x18\n" +
+	"\aearlier\x18\x02 \x01(\tR\aearlier\x12\x14\n" +
+	"\x05later\x18\x03 \x03(\tR\x05later\"$\n" +
+	"\x10FindPathResponse\x12\x10\n" +
+	"\x03ids\x18\x01 \x03(\tR\x03ids\">\n" +
 	"\x12GetDecisionRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\"N\n" +
 	"\x13GetDecisionResponse\x127\n" +
-	"\bdecision\x18\x01 \x01(\v2\x1b.forebear.v1.StoredDecisionR\bdecision\"l\n" +
+	"\bdecision\x18\x01 \x01(\v2\x1b.forebear.v1.StoredDecisionR\bdecision\"\xc1\x01\n" +
 	"\x14ListDecisionsRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"z\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\x12!\n" +
+	"\fnewest_first\x18\x04 \x01(\bR\vnewestFirst\x120\n" +
+	"\bverdicts\x18\x05 \x03(\x0e2\x14.forebear.v1.VerdictR\bverdicts\"z\n" +
 	"\x15ListDecisionsResponse\x129\n" +
 	"\tdecisions\x18\x01 \x03(\v2\x1b.forebear.v1.StoredDecisionR\tdecisions\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"H\n" +
@@ -2124,7 +2313,7 @@ const file_forebear_v1_monitor_proto_rawDesc = "" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x1b\n" +
 	"\targs_json\x18\x02 \x01(\tR\bargsJson\",\n" +
 	"\x16FormatToolCallResponse\x12\x12\n" +
-	"\x04text\x18\x01 \x01(\tR\x04text2\xa1\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text2\xea\n" +
 	"\n" +
 	"\x0eMonitorService\x12P\n" +
 	"\vOpenSession\x12\x1f.forebear.v1.OpenSessionRequest\x1a .forebear.v1.OpenSessionResponse\x12M\n" +
@@ -2141,7 +2330,8 @@ const file_forebear_v1_monitor_proto_rawDesc = "" +
 	"\bGetNodes\x12\x1c.forebear.v1.GetNodesRequest\x1a\x1d.forebear.v1.GetNodesResponse\x12J\n" +
 	"\tListNodes\x12\x1d.forebear.v1.ListNodesRequest\x1a\x1e.forebear.v1.ListNodesResponse\x12V\n" +
 	"\rListAncestors\x12!.forebear.v1.ListAncestorsRequest\x1a\".forebear.v1.ListAncestorsResponse\x12\\\n" +
-	"\x0fListDescendants\x12#.forebear.v1.ListDescendantsRequest\x1a$.forebear.v1.ListDescendantsResponse\x12P\n" +
+	"\x0fListDescendants\x12#.forebear.v1.ListDescendantsRequest\x1a$.forebear.v1.ListDescendantsResponse\x12G\n" +
+	"\bFindPath\x12\x1c.forebear.v1.FindPathRequest\x1a\x1d.forebear.v1.FindPathResponse\x12P\n" +
 	"\vGetDecision\x12\x1f.forebear.v1.GetDecisionRequest\x1a .forebear.v1.GetDecisionResponse\x12V\n" +
 	"\rListDecisions\x12!.forebear.v1.ListDecisionsRequest\x1a\".forebear.v1.ListDecisionsResponse\x12Y\n" +
 	"\x0eFormatToolCall\x12\".forebear.v1.FormatToolCallRequest\x1a#.forebear.v1.FormatToolCallResponseBAZ?github.com/forebear-dev/forebear/rpc/gen/forebear/v1;forebearv1b\x06proto3"
@@ -2158,7 +2348,7 @@ func file_forebear_v1_monitor_proto_rawDescGZIP() []byte {
 	return file_forebear_v1_monitor_proto_rawDescData
 }
 
-var file_forebear_v1_monitor_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_forebear_v1_monitor_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_forebear_v1_monitor_proto_goTypes = []any{
 	(*Session)(nil),                  // 0: forebear.v1.Session
 	(*OpenSessionRequest)(nil),       // 1: forebear.v1.OpenSessionRequest
@@ -2188,81 +2378,89 @@ var file_forebear_v1_monitor_proto_goTypes = []any{
 	(*ListAncestorsResponse)(nil),    // 25: forebear.v1.ListAncestorsResponse
 	(*ListDescendantsRequest)(nil),   // 26: forebear.v1.ListDescendantsRequest
 	(*ListDescendantsResponse)(nil),  // 27: forebear.v1.ListDescendantsResponse
-	(*GetDecisionRequest)(nil),       // 28: forebear.v1.GetDecisionRequest
-	(*GetDecisionResponse)(nil),      // 29: forebear.v1.GetDecisionResponse
-	(*ListDecisionsRequest)(nil),     // 30: forebear.v1.ListDecisionsRequest
-	(*ListDecisionsResponse)(nil),    // 31: forebear.v1.ListDecisionsResponse
-	(*FormatToolCallRequest)(nil),    // 32: forebear.v1.FormatToolCallRequest
-	(*FormatToolCallResponse)(nil),   // 33: forebear.v1.FormatToolCallResponse
-	(*timestamppb.Timestamp)(nil),    // 34: google.protobuf.Timestamp
-	(*Policy)(nil),                   // 35: forebear.v1.Policy
-	(*Event)(nil),                    // 36: forebear.v1.Event
-	(*ToolCall)(nil),                 // 37: forebear.v1.ToolCall
-	(*HttpRequest)(nil),              // 38: forebear.v1.HttpRequest
-	(*Inputs)(nil),                   // 39: forebear.v1.Inputs
-	(*Decision)(nil),                 // 40: forebear.v1.Decision
-	(*Node)(nil),                     // 41: forebear.v1.Node
-	(*StoredDecision)(nil),           // 42: forebear.v1.StoredDecision
+	(*FindPathRequest)(nil),          // 28: forebear.v1.FindPathRequest
+	(*FindPathResponse)(nil),         // 29: forebear.v1.FindPathResponse
+	(*GetDecisionRequest)(nil),       // 30: forebear.v1.GetDecisionRequest
+	(*GetDecisionResponse)(nil),      // 31: forebear.v1.GetDecisionResponse
+	(*ListDecisionsRequest)(nil),     // 32: forebear.v1.ListDecisionsRequest
+	(*ListDecisionsResponse)(nil),    // 33: forebear.v1.ListDecisionsResponse
+	(*FormatToolCallRequest)(nil),    // 34: forebear.v1.FormatToolCallRequest
+	(*FormatToolCallResponse)(nil),   // 35: forebear.v1.FormatToolCallResponse
+	(*timestamppb.Timestamp)(nil),    // 36: google.protobuf.Timestamp
+	(*Policy)(nil),                   // 37: forebear.v1.Policy
+	(*Event)(nil),                    // 38: forebear.v1.Event
+	(*ToolCall)(nil),                 // 39: forebear.v1.ToolCall
+	(*HttpRequest)(nil),              // 40: forebear.v1.HttpRequest
+	(*Inputs)(nil),                   // 41: forebear.v1.Inputs
+	(*Decision)(nil),                 // 42: forebear.v1.Decision
+	(*Node)(nil),                     // 43: forebear.v1.Node
+	(*StoredDecision)(nil),           // 44: forebear.v1.StoredDecision
+	(Verdict)(0),                     // 45: forebear.v1.Verdict
 }
 var file_forebear_v1_monitor_proto_depIdxs = []int32{
-	34, // 0: forebear.v1.Session.created:type_name -> google.protobuf.Timestamp
-	35, // 1: forebear.v1.OpenSessionRequest.policy:type_name -> forebear.v1.Policy
-	0,  // 2: forebear.v1.OpenSessionResponse.session:type_name -> forebear.v1.Session
-	0,  // 3: forebear.v1.GetSessionResponse.session:type_name -> forebear.v1.Session
-	0,  // 4: forebear.v1.ListSessionsResponse.sessions:type_name -> forebear.v1.Session
-	36, // 5: forebear.v1.RecordRequest.events:type_name -> forebear.v1.Event
-	36, // 6: forebear.v1.CheckRequest.events:type_name -> forebear.v1.Event
-	37, // 7: forebear.v1.CheckRequest.call:type_name -> forebear.v1.ToolCall
-	38, // 8: forebear.v1.CheckRequest.http:type_name -> forebear.v1.HttpRequest
-	39, // 9: forebear.v1.CheckRequest.inputs:type_name -> forebear.v1.Inputs
-	40, // 10: forebear.v1.CheckResponse.decision:type_name -> forebear.v1.Decision
-	39, // 11: forebear.v1.QueryRequest.inputs:type_name -> forebear.v1.Inputs
-	35, // 12: forebear.v1.QueryRequest.policy:type_name -> forebear.v1.Policy
-	37, // 13: forebear.v1.QueryRequest.call:type_name -> forebear.v1.ToolCall
-	19, // 14: forebear.v1.QueryResponse.rows:type_name -> forebear.v1.Row
-	41, // 15: forebear.v1.GetNodesResponse.nodes:type_name -> forebear.v1.Node
-	41, // 16: forebear.v1.ListNodesResponse.nodes:type_name -> forebear.v1.Node
-	41, // 17: forebear.v1.ListAncestorsResponse.nodes:type_name -> forebear.v1.Node
-	41, // 18: forebear.v1.ListDescendantsResponse.nodes:type_name -> forebear.v1.Node
-	42, // 19: forebear.v1.GetDecisionResponse.decision:type_name -> forebear.v1.StoredDecision
-	42, // 20: forebear.v1.ListDecisionsResponse.decisions:type_name -> forebear.v1.StoredDecision
-	1,  // 21: forebear.v1.MonitorService.OpenSession:input_type -> forebear.v1.OpenSessionRequest
-	3,  // 22: forebear.v1.MonitorService.GetSession:input_type -> forebear.v1.GetSessionRequest
-	5,  // 23: forebear.v1.MonitorService.AddSessionMember:input_type -> forebear.v1.AddSessionMemberRequest
-	7,  // 24: forebear.v1.MonitorService.EndSession:input_type -> forebear.v1.EndSessionRequest
-	9,  // 25: forebear.v1.MonitorService.ListSessions:input_type -> forebear.v1.ListSessionsRequest
-	11, // 26: forebear.v1.MonitorService.DeleteSession:input_type -> forebear.v1.DeleteSessionRequest
-	13, // 27: forebear.v1.MonitorService.Record:input_type -> forebear.v1.RecordRequest
-	15, // 28: forebear.v1.MonitorService.Check:input_type -> forebear.v1.CheckRequest
-	17, // 29: forebear.v1.MonitorService.Query:input_type -> forebear.v1.QueryRequest
-	20, // 30: forebear.v1.MonitorService.GetNodes:input_type -> forebear.v1.GetNodesRequest
-	22, // 31: forebear.v1.MonitorService.ListNodes:input_type -> forebear.v1.ListNodesRequest
-	24, // 32: forebear.v1.MonitorService.ListAncestors:input_type -> forebear.v1.ListAncestorsRequest
-	26, // 33: forebear.v1.MonitorService.ListDescendants:input_type -> forebear.v1.ListDescendantsRequest
-	28, // 34: forebear.v1.MonitorService.GetDecision:input_type -> forebear.v1.GetDecisionRequest
-	30, // 35: forebear.v1.MonitorService.ListDecisions:input_type -> forebear.v1.ListDecisionsRequest
-	32, // 36: forebear.v1.MonitorService.FormatToolCall:input_type -> forebear.v1.FormatToolCallRequest
-	2,  // 37: forebear.v1.MonitorService.OpenSession:output_type -> forebear.v1.OpenSessionResponse
-	4,  // 38: forebear.v1.MonitorService.GetSession:output_type -> forebear.v1.GetSessionResponse
-	6,  // 39: forebear.v1.MonitorService.AddSessionMember:output_type -> forebear.v1.AddSessionMemberResponse
-	8,  // 40: forebear.v1.MonitorService.EndSession:output_type -> forebear.v1.EndSessionResponse
-	10, // 41: forebear.v1.MonitorService.ListSessions:output_type -> forebear.v1.ListSessionsResponse
-	12, // 42: forebear.v1.MonitorService.DeleteSession:output_type -> forebear.v1.DeleteSessionResponse
-	14, // 43: forebear.v1.MonitorService.Record:output_type -> forebear.v1.RecordResponse
-	16, // 44: forebear.v1.MonitorService.Check:output_type -> forebear.v1.CheckResponse
-	18, // 45: forebear.v1.MonitorService.Query:output_type -> forebear.v1.QueryResponse
-	21, // 46: forebear.v1.MonitorService.GetNodes:output_type -> forebear.v1.GetNodesResponse
-	23, // 47: forebear.v1.MonitorService.ListNodes:output_type -> forebear.v1.ListNodesResponse
-	25, // 48: forebear.v1.MonitorService.ListAncestors:output_type -> forebear.v1.ListAncestorsResponse
-	27, // 49: forebear.v1.MonitorService.ListDescendants:output_type -> forebear.v1.ListDescendantsResponse
-	29, // 50: forebear.v1.MonitorService.GetDecision:output_type -> forebear.v1.GetDecisionResponse
-	31, // 51: forebear.v1.MonitorService.ListDecisions:output_type -> forebear.v1.ListDecisionsResponse
-	33, // 52: forebear.v1.MonitorService.FormatToolCall:output_type -> forebear.v1.FormatToolCallResponse
-	37, // [37:53] is the sub-list for method output_type
-	21, // [21:37] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	36, // 0: forebear.v1.Session.created:type_name -> google.protobuf.Timestamp
+	36, // 1: forebear.v1.Session.updated:type_name -> google.protobuf.Timestamp
+	37, // 2: forebear.v1.OpenSessionRequest.policy:type_name -> forebear.v1.Policy
+	0,  // 3: forebear.v1.OpenSessionResponse.session:type_name -> forebear.v1.Session
+	0,  // 4: forebear.v1.GetSessionResponse.session:type_name -> forebear.v1.Session
+	0,  // 5: forebear.v1.ListSessionsResponse.sessions:type_name -> forebear.v1.Session
+	38, // 6: forebear.v1.RecordRequest.events:type_name -> forebear.v1.Event
+	38, // 7: forebear.v1.CheckRequest.events:type_name -> forebear.v1.Event
+	39, // 8: forebear.v1.CheckRequest.call:type_name -> forebear.v1.ToolCall
+	40, // 9: forebear.v1.CheckRequest.http:type_name -> forebear.v1.HttpRequest
+	41, // 10: forebear.v1.CheckRequest.inputs:type_name -> forebear.v1.Inputs
+	37, // 11: forebear.v1.CheckRequest.policy:type_name -> forebear.v1.Policy
+	42, // 12: forebear.v1.CheckResponse.decision:type_name -> forebear.v1.Decision
+	41, // 13: forebear.v1.QueryRequest.inputs:type_name -> forebear.v1.Inputs
+	37, // 14: forebear.v1.QueryRequest.policy:type_name -> forebear.v1.Policy
+	39, // 15: forebear.v1.QueryRequest.call:type_name -> forebear.v1.ToolCall
+	19, // 16: forebear.v1.QueryResponse.rows:type_name -> forebear.v1.Row
+	43, // 17: forebear.v1.GetNodesResponse.nodes:type_name -> forebear.v1.Node
+	43, // 18: forebear.v1.ListNodesResponse.nodes:type_name -> forebear.v1.Node
+	43, // 19: forebear.v1.ListAncestorsResponse.nodes:type_name -> forebear.v1.Node
+	43, // 20: forebear.v1.ListDescendantsResponse.nodes:type_name -> forebear.v1.Node
+	44, // 21: forebear.v1.GetDecisionResponse.decision:type_name -> forebear.v1.StoredDecision
+	45, // 22: forebear.v1.ListDecisionsRequest.verdicts:type_name -> forebear.v1.Verdict
+	44, // 23: forebear.v1.ListDecisionsResponse.decisions:type_name -> forebear.v1.StoredDecision
+	1,  // 24: forebear.v1.MonitorService.OpenSession:input_type -> forebear.v1.OpenSessionRequest
+	3,  // 25: forebear.v1.MonitorService.GetSession:input_type -> forebear.v1.GetSessionRequest
+	5,  // 26: forebear.v1.MonitorService.AddSessionMember:input_type -> forebear.v1.AddSessionMemberRequest
+	7,  // 27: forebear.v1.MonitorService.EndSession:input_type -> forebear.v1.EndSessionRequest
+	9,  // 28: forebear.v1.MonitorService.ListSessions:input_type -> forebear.v1.ListSessionsRequest
+	11, // 29: forebear.v1.MonitorService.DeleteSession:input_type -> forebear.v1.DeleteSessionRequest
+	13, // 30: forebear.v1.MonitorService.Record:input_type -> forebear.v1.RecordRequest
+	15, // 31: forebear.v1.MonitorService.Check:input_type -> forebear.v1.CheckRequest
+	17, // 32: forebear.v1.MonitorService.Query:input_type -> forebear.v1.QueryRequest
+	20, // 33: forebear.v1.MonitorService.GetNodes:input_type -> forebear.v1.GetNodesRequest
+	22, // 34: forebear.v1.MonitorService.ListNodes:input_type -> forebear.v1.ListNodesRequest
+	24, // 35: forebear.v1.MonitorService.ListAncestors:input_type -> forebear.v1.ListAncestorsRequest
+	26, // 36: forebear.v1.MonitorService.ListDescendants:input_type -> forebear.v1.ListDescendantsRequest
+	28, // 37: forebear.v1.MonitorService.FindPath:input_type -> forebear.v1.FindPathRequest
+	30, // 38: forebear.v1.MonitorService.GetDecision:input_type -> forebear.v1.GetDecisionRequest
+	32, // 39: forebear.v1.MonitorService.ListDecisions:input_type -> forebear.v1.ListDecisionsRequest
+	34, // 40: forebear.v1.MonitorService.FormatToolCall:input_type -> forebear.v1.FormatToolCallRequest
+	2,  // 41: forebear.v1.MonitorService.OpenSession:output_type -> forebear.v1.OpenSessionResponse
+	4,  // 42: forebear.v1.MonitorService.GetSession:output_type -> forebear.v1.GetSessionResponse
+	6,  // 43: forebear.v1.MonitorService.AddSessionMember:output_type -> forebear.v1.AddSessionMemberResponse
+	8,  // 44: forebear.v1.MonitorService.EndSession:output_type -> forebear.v1.EndSessionResponse
+	10, // 45: forebear.v1.MonitorService.ListSessions:output_type -> forebear.v1.ListSessionsResponse
+	12, // 46: forebear.v1.MonitorService.DeleteSession:output_type -> forebear.v1.DeleteSessionResponse
+	14, // 47: forebear.v1.MonitorService.Record:output_type -> forebear.v1.RecordResponse
+	16, // 48: forebear.v1.MonitorService.Check:output_type -> forebear.v1.CheckResponse
+	18, // 49: forebear.v1.MonitorService.Query:output_type -> forebear.v1.QueryResponse
+	21, // 50: forebear.v1.MonitorService.GetNodes:output_type -> forebear.v1.GetNodesResponse
+	23, // 51: forebear.v1.MonitorService.ListNodes:output_type -> forebear.v1.ListNodesResponse
+	25, // 52: forebear.v1.MonitorService.ListAncestors:output_type -> forebear.v1.ListAncestorsResponse
+	27, // 53: forebear.v1.MonitorService.ListDescendants:output_type -> forebear.v1.ListDescendantsResponse
+	29, // 54: forebear.v1.MonitorService.FindPath:output_type -> forebear.v1.FindPathResponse
+	31, // 55: forebear.v1.MonitorService.GetDecision:output_type -> forebear.v1.GetDecisionResponse
+	33, // 56: forebear.v1.MonitorService.ListDecisions:output_type -> forebear.v1.ListDecisionsResponse
+	35, // 57: forebear.v1.MonitorService.FormatToolCall:output_type -> forebear.v1.FormatToolCallResponse
+	41, // [41:58] is the sub-list for method output_type
+	24, // [24:41] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_forebear_v1_monitor_proto_init() }
@@ -2283,7 +2481,7 @@ func file_forebear_v1_monitor_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_forebear_v1_monitor_proto_rawDesc), len(file_forebear_v1_monitor_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   34,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

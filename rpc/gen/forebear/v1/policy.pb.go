@@ -25,7 +25,7 @@ const (
 // server resolves imports among these sources and never reads its own files for them.
 type Policy struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The first is the entry. A name ending in .yaml or .yml is a constitution; any other is Datalog, in
+	// The first is the entry. A name ending in .yaml, .yml or .json is a constitution; any other is Datalog, in
 	// Forebear's vocabulary or SASY's. A lone source named like "std/governance", with no text, is that module.
 	Sources       []*PolicySource `protobuf:"bytes,1,rep,name=sources,proto3" json:"sources,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -122,7 +122,7 @@ func (x *PolicySource) GetText() string {
 	return ""
 }
 
-// A place in a policy. Line and column count from 1.
+// A place in a policy. Line and column count from 1; a column of 0 means the whole line.
 type Position struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	File          string                 `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`

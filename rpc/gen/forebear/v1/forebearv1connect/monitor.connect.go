@@ -68,6 +68,8 @@ const (
 	// MonitorServiceListDescendantsProcedure is the fully-qualified name of the MonitorService's
 	// ListDescendants RPC.
 	MonitorServiceListDescendantsProcedure = "/forebear.v1.MonitorService/ListDescendants"
+	// MonitorServiceFindPathProcedure is the fully-qualified name of the MonitorService's FindPath RPC.
+	MonitorServiceFindPathProcedure = "/forebear.v1.MonitorService/FindPath"
 	// MonitorServiceGetDecisionProcedure is the fully-qualified name of the MonitorService's
 	// GetDecision RPC.
 	MonitorServiceGetDecisionProcedure = "/forebear.v1.MonitorService/GetDecision"
@@ -86,27 +88,28 @@ type MonitorServiceClient interface {
 	GetSession(context.Context, *v1.GetSessionRequest) (*v1.GetSessionResponse, error)
 	// Lets another principal of the tenant use a session.
 	AddSessionMember(context.Context, *v1.AddSessionMemberRequest) (*v1.AddSessionMemberResponse, error)
-	// Closes a session to new events and checks until it is resumed. Its history stays.
+	// Closes a session for good to new events and checks. Its history stays.
 	EndSession(context.Context, *v1.EndSessionRequest) (*v1.EndSessionResponse, error)
 	ListSessions(context.Context, *v1.ListSessionsRequest) (*v1.ListSessionsResponse, error)
 	// Erases a session with its events, decisions and approvals.
 	DeleteSession(context.Context, *v1.DeleteSessionRequest) (*v1.DeleteSessionResponse, error)
 	// Stores events, all or none. They are on disk when it returns.
 	Record(context.Context, *v1.RecordRequest) (*v1.RecordResponse, error)
-	// Decides whether a call may run. A denial is a response, not an error.
+	// Decides whether a call may run. A denial is a response, not an error. Once an ask is approved, the next
+	// check of the same action and inputs spends the approval.
 	Check(context.Context, *v1.CheckRequest) (*v1.CheckResponse, error)
 	// Answers a Datalog goal.
 	Query(context.Context, *v1.QueryRequest) (*v1.QueryResponse, error)
 	// Fetches nodes by id.
 	GetNodes(context.Context, *v1.GetNodesRequest) (*v1.GetNodesResponse, error)
-	// Lists a session's nodes, oldest first.
 	ListNodes(context.Context, *v1.ListNodesRequest) (*v1.ListNodesResponse, error)
-	// Lists what a node depends on, newest first.
+	// Lists some nodes and all that they depend on, newest first.
 	ListAncestors(context.Context, *v1.ListAncestorsRequest) (*v1.ListAncestorsResponse, error)
 	// Lists what depends on a node, oldest first.
 	ListDescendants(context.Context, *v1.ListDescendantsRequest) (*v1.ListDescendantsResponse, error)
+	// Finds a shortest chain of direct dependencies between nodes.
+	FindPath(context.Context, *v1.FindPathRequest) (*v1.FindPathResponse, error)
 	GetDecision(context.Context, *v1.GetDecisionRequest) (*v1.GetDecisionResponse, error)
-	// Lists a session's decisions, oldest first.
 	ListDecisions(context.Context, *v1.ListDecisionsRequest) (*v1.ListDecisionsResponse, error)
 	// Renders a call as the text that a constitution's rules are matched against.
 	FormatToolCall(context.Context, *v1.FormatToolCallRequest) (*v1.FormatToolCallResponse, error)
@@ -201,6 +204,12 @@ func NewMonitorServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(monitorServiceMethods.ByName("ListDescendants")),
 			connect.WithClientOptions(opts...),
 		),
+		findPath: connect.NewClient[v1.FindPathRequest, v1.FindPathResponse](
+			httpClient,
+			baseURL+MonitorServiceFindPathProcedure,
+			connect.WithSchema(monitorServiceMethods.ByName("FindPath")),
+			connect.WithClientOptions(opts...),
+		),
 		getDecision: connect.NewClient[v1.GetDecisionRequest, v1.GetDecisionResponse](
 			httpClient,
 			baseURL+MonitorServiceGetDecisionProcedure,
@@ -237,6 +246,7 @@ type monitorServiceClient struct {
 	listNodes        *connect.Client[v1.ListNodesRequest, v1.ListNodesResponse]
 	listAncestors    *connect.Client[v1.ListAncestorsRequest, v1.ListAncestorsResponse]
 	listDescendants  *connect.Client[v1.ListDescendantsRequest, v1.ListDescendantsResponse]
+	findPath         *connect.Client[v1.FindPathRequest, v1.FindPathResponse]
 	getDecision      *connect.Client[v1.GetDecisionRequest, v1.GetDecisionResponse]
 	listDecisions    *connect.Client[v1.ListDecisionsRequest, v1.ListDecisionsResponse]
 	formatToolCall   *connect.Client[v1.FormatToolCallRequest, v1.FormatToolCallResponse]
@@ -359,6 +369,15 @@ func (c *monitorServiceClient) ListDescendants(ctx context.Context, req *v1.List
 	return nil, err
 }
 
+// FindPath calls forebear.v1.MonitorService.FindPath.
+func (c *monitorServiceClient) FindPath(ctx context.Context, req *v1.FindPathRequest) (*v1.FindPathResponse, error) {
+	response, err := c.findPath.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // GetDecision calls forebear.v1.MonitorService.GetDecision.
 func (c *monitorServiceClient) GetDecision(ctx context.Context, req *v1.GetDecisionRequest) (*v1.GetDecisionResponse, error) {
 	response, err := c.getDecision.CallUnary(ctx, connect.NewRequest(req))
@@ -393,27 +412,28 @@ type MonitorServiceHandler interface {
 	GetSession(context.Context, *v1.GetSessionRequest) (*v1.GetSessionResponse, error)
 	// Lets another principal of the tenant use a session.
 	AddSessionMember(context.Context, *v1.AddSessionMemberRequest) (*v1.AddSessionMemberResponse, error)
-	// Closes a session to new events and checks until it is resumed. Its history stays.
+	// Closes a session for good to new events and checks. Its history stays.
 	EndSession(context.Context, *v1.EndSessionRequest) (*v1.EndSessionResponse, error)
 	ListSessions(context.Context, *v1.ListSessionsRequest) (*v1.ListSessionsResponse, error)
 	// Erases a session with its events, decisions and approvals.
 	DeleteSession(context.Context, *v1.DeleteSessionRequest) (*v1.DeleteSessionResponse, error)
 	// Stores events, all or none. They are on disk when it returns.
 	Record(context.Context, *v1.RecordRequest) (*v1.RecordResponse, error)
-	// Decides whether a call may run. A denial is a response, not an error.
+	// Decides whether a call may run. A denial is a response, not an error. Once an ask is approved, the next
+	// check of the same action and inputs spends the approval.
 	Check(context.Context, *v1.CheckRequest) (*v1.CheckResponse, error)
 	// Answers a Datalog goal.
 	Query(context.Context, *v1.QueryRequest) (*v1.QueryResponse, error)
 	// Fetches nodes by id.
 	GetNodes(context.Context, *v1.GetNodesRequest) (*v1.GetNodesResponse, error)
-	// Lists a session's nodes, oldest first.
 	ListNodes(context.Context, *v1.ListNodesRequest) (*v1.ListNodesResponse, error)
-	// Lists what a node depends on, newest first.
+	// Lists some nodes and all that they depend on, newest first.
 	ListAncestors(context.Context, *v1.ListAncestorsRequest) (*v1.ListAncestorsResponse, error)
 	// Lists what depends on a node, oldest first.
 	ListDescendants(context.Context, *v1.ListDescendantsRequest) (*v1.ListDescendantsResponse, error)
+	// Finds a shortest chain of direct dependencies between nodes.
+	FindPath(context.Context, *v1.FindPathRequest) (*v1.FindPathResponse, error)
 	GetDecision(context.Context, *v1.GetDecisionRequest) (*v1.GetDecisionResponse, error)
-	// Lists a session's decisions, oldest first.
 	ListDecisions(context.Context, *v1.ListDecisionsRequest) (*v1.ListDecisionsResponse, error)
 	// Renders a call as the text that a constitution's rules are matched against.
 	FormatToolCall(context.Context, *v1.FormatToolCallRequest) (*v1.FormatToolCallResponse, error)
@@ -504,6 +524,12 @@ func NewMonitorServiceHandler(svc MonitorServiceHandler, opts ...connect.Handler
 		connect.WithSchema(monitorServiceMethods.ByName("ListDescendants")),
 		connect.WithHandlerOptions(opts...),
 	)
+	monitorServiceFindPathHandler := connect.NewUnaryHandlerSimple(
+		MonitorServiceFindPathProcedure,
+		svc.FindPath,
+		connect.WithSchema(monitorServiceMethods.ByName("FindPath")),
+		connect.WithHandlerOptions(opts...),
+	)
 	monitorServiceGetDecisionHandler := connect.NewUnaryHandlerSimple(
 		MonitorServiceGetDecisionProcedure,
 		svc.GetDecision,
@@ -550,6 +576,8 @@ func NewMonitorServiceHandler(svc MonitorServiceHandler, opts ...connect.Handler
 			monitorServiceListAncestorsHandler.ServeHTTP(w, r)
 		case MonitorServiceListDescendantsProcedure:
 			monitorServiceListDescendantsHandler.ServeHTTP(w, r)
+		case MonitorServiceFindPathProcedure:
+			monitorServiceFindPathHandler.ServeHTTP(w, r)
 		case MonitorServiceGetDecisionProcedure:
 			monitorServiceGetDecisionHandler.ServeHTTP(w, r)
 		case MonitorServiceListDecisionsProcedure:
@@ -615,6 +643,10 @@ func (UnimplementedMonitorServiceHandler) ListAncestors(context.Context, *v1.Lis
 
 func (UnimplementedMonitorServiceHandler) ListDescendants(context.Context, *v1.ListDescendantsRequest) (*v1.ListDescendantsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.MonitorService.ListDescendants is not implemented"))
+}
+
+func (UnimplementedMonitorServiceHandler) FindPath(context.Context, *v1.FindPathRequest) (*v1.FindPathResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.MonitorService.FindPath is not implemented"))
 }
 
 func (UnimplementedMonitorServiceHandler) GetDecision(context.Context, *v1.GetDecisionRequest) (*v1.GetDecisionResponse, error) {
