@@ -1,0 +1,118 @@
+package syntax
+
+import (
+	"slices"
+
+	"github.com/alecthomas/participle/v2/lexer"
+)
+
+// A builder turns what the grammar matched into statements and conditions.
+type builder struct {
+	source *Source
+}
+
+func (b builder) pos(at lexer.Position) Pos { return Pos{b.source, at.Line, at.Column} }
+
+func (b builder) file(parsed *fileSyntax) *File {
+	file := &File{Source: b.source}
+	for _, statement := range parsed.Statements {
+		pos := b.pos(statement.Pos)
+		switch {
+		case statement.Import != nil:
+			file.Imports = append(file.Imports, &Import{pos, b.text(*statement.Import)})
+		case statement.Decl != nil:
+			file.Decls = append(file.Decls, &Decl{pos, statement.Decl.Name, b.columns(statement.Decl.Columns)})
+		default:
+			file.Rules = append(file.Rules, b.rule(pos, statement.Rule))
+		}
+	}
+	return file
+}
+
+func (b builder) columns(parsed []*columnSyntax) []Column {
+	var columns []Column
+	for _, column := range parsed {
+		columns = append(columns, Column{b.pos(column.Pos), column.Name, column.Type})
+	}
+	return columns
+}
+
+func (b builder) rule(pos Pos, parsed *ruleSyntax) *Rule {
+	if len(parsed.Head.Rest) > 0 {
+		fail(b.pos(parsed.Head.Rest[0].First.Pos), "write one rule for each head, with :- before its conditions", "a rule has one head")
+	}
+	rule := &Rule{Pos: pos, End: b.pos(parsed.End.Pos), Head: b.head(parsed.Head.First)}
+	if parsed.Body != nil {
+		rule.Body = b.body(parsed.Body)
+	}
+	return rule
+}
+
+func (b builder) head(term *termSyntax) *Atom {
+	head := b.atom(term.First)
+	if head == nil || len(term.Rest) > 0 {
+		fail(b.pos(term.First.Pos), ruleHint, "a rule must start with a relation")
+	}
+	return head
+}
+
+// atom is nil unless the operand is a name, with or without arguments.
+func (b builder) atom(operand *operandSyntax) *Atom {
+	name := operand.Name + operand.Callee
+	if _, constant := namedConstant(name); name == "" || name == "_" || constant || len(operand.Selectors) > 0 {
+		return nil
+	}
+	return &Atom{b.pos(operand.Pos), name, b.values(operand.Args)}
+}
+
+func (b builder) body(parsed *bodySyntax) Cond {
+	var alternatives []Cond
+	conds := []Cond{b.condition(*parsed.First)}
+	for i, term := range parsed.Rest {
+		if parsed.Connectors[i] == ";" {
+			alternatives, conds = append(alternatives, AllOf(conds...)), nil
+		}
+		conds = append(conds, b.condition(*term))
+	}
+	if alternatives == nil {
+		return AllOf(conds...)
+	}
+	return &Or{alternatives[0].Position(), append(alternatives, AllOf(conds...))}
+}
+
+// AllOf joins one or more conditions with "and".
+func AllOf(conds ...Cond) Cond {
+	if len(conds) == 1 {
+		return conds[0]
+	}
+	return &And{conds[0].Position(), conds}
+}
+
+func (b builder) condition(term termSyntax) Cond {
+	first, pos := term.First, b.pos(term.First.Pos)
+	if first.Prefix == "!" {
+		term.First = first.Operand
+		return &Not{pos, b.condition(term)}
+	}
+	if i := slices.IndexFunc(term.Operators, isComparison); i >= 0 {
+		left := termSyntax{first, term.Operators[:i], term.Rest[:i]}
+		right := termSyntax{term.Rest[i], term.Operators[i+1:], term.Rest[i+1:]}
+		if slices.ContainsFunc(right.Operators, isComparison) {
+			fail(pos, "write a < b, b < c", "comparisons cannot be chained")
+		}
+		return &Compare{pos, term.Operators[i], b.value(&left), b.value(&right)}
+	}
+	if len(term.Rest) == 0 {
+		if first.Group != nil && len(first.Selectors) == 0 {
+			return b.body(first.Group)
+		}
+		if atom := b.atom(first); atom != nil {
+			return atom
+		}
+	}
+	fail(pos, "compare it with something, as in args.force = true; after a rule's final dot, leave a space",
+		"expected a condition, found a value")
+	return nil
+}
+
+func isComparison(operator string) bool { return precedence(operator) == comparing }

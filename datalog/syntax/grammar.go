@@ -1,0 +1,106 @@
+package syntax
+
+import (
+	"sync"
+
+	"github.com/alecthomas/participle/v2"
+	"github.com/alecthomas/participle/v2/lexer"
+)
+
+// The grammar does not tell conditions from expressions, since both can begin with "(" and trying one
+// and then the other would double the time at each level. It reads both as terms, with their operators
+// in a flat list; build.go applies precedence and sorts them out.
+
+type fileSyntax struct {
+	Statements []*statementSyntax `parser:"@@*"`
+}
+
+type goalSyntax struct {
+	Body *bodySyntax `parser:"@@ '.'?"`
+}
+
+type statementSyntax struct {
+	Pos    lexer.Position
+	Import *lexer.Token `parser:"  'import':Directive @Literal '.'?"`
+	Decl   *declSyntax  `parser:"| '.decl' @@"`
+	Rule   *ruleSyntax  `parser:"| @@"`
+}
+
+type declSyntax struct {
+	Name    string          `parser:"( @Name | @Callee '('"`
+	Columns []*columnSyntax `parser:"  ( @@ ( ',' @@ )* )? ')' ) '.'?"`
+}
+
+type columnSyntax struct {
+	Pos  lexer.Position
+	Name string `parser:"@Name"`
+	Type string `parser:"( ':' @Name )?"`
+}
+
+type ruleSyntax struct {
+	Head *bodySyntax `parser:"@@"`
+	Body *bodySyntax `parser:"( ':-' @@ )?"`
+	End  lexer.Token `parser:"@'.'"`
+}
+
+type bodySyntax struct {
+	First      *termSyntax   `parser:"@@"`
+	Connectors []string      `parser:"( @Connector"`
+	Rest       []*termSyntax `parser:"  @@ )*"`
+}
+
+type termSyntax struct {
+	First     *operandSyntax   `parser:"@@"`
+	Operators []string         `parser:"( @Operator"`
+	Rest      []*operandSyntax `parser:"  @@ )*"`
+}
+
+type operandSyntax struct {
+	Pos       lexer.Position
+	Name      string            `parser:"( @Name"`
+	Literal   string            `parser:"| @Literal"`
+	Callee    string            `parser:"| @Callee '('"`
+	Args      []*termSyntax     `parser:"  ( @@ ( ',' @@ )* )? ')'"`
+	Prefix    string            `parser:"| @( '!' | '-' )"`
+	Operand   *operandSyntax    `parser:"  @@"`
+	Group     *bodySyntax       `parser:"| '(' @@ ')'"`
+	Array     *arraySyntax      `parser:"| @@"`
+	Object    *objectSyntax     `parser:"| @@"`
+	Aggregate *aggregateSyntax  `parser:"| @@ )"`
+	Selectors []*selectorSyntax `parser:"( Selector @@ )*"`
+}
+
+type arraySyntax struct {
+	Elements []*termSyntax `parser:"'[' ( @@ ( ',' @@ )* )? ']'"`
+}
+
+type objectSyntax struct {
+	Members []*memberSyntax `parser:"'{' ( @@ ( ',' @@ )* )? '}'"`
+}
+
+type memberSyntax struct {
+	Key   lexer.Token `parser:"@Literal ':'"`
+	Value *termSyntax `parser:"@@"`
+}
+
+type aggregateSyntax struct {
+	Op   string         `parser:"@Aggregate"`
+	Of   *termSyntax    `parser:"@@? ':'"`
+	Body *bodySyntax    `parser:"( '{' @@ '}'"`
+	Atom *operandSyntax `parser:"| @@ )"`
+}
+
+type selectorSyntax struct {
+	Pos   lexer.Position
+	Field string      `parser:"  @Field"`
+	Key   *termSyntax `parser:"| @@ ']'"`
+}
+
+var (
+	fileParser = sync.OnceValue(buildParser[fileSyntax])
+	goalParser = sync.OnceValue(buildParser[goalSyntax])
+)
+
+func buildParser[Grammar any]() *participle.Parser[Grammar] {
+	return participle.MustBuild[Grammar](participle.Lexer(tokenTypes{}), participle.UseLookahead(0))
+}
