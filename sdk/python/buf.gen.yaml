@@ -1,0 +1,10 @@
+# Regenerates src/forebear/_gen from the engine's schema:
+#   uv run --no-project --with buf-bin --with protoc-gen-py buf generate
+version: v2
+clean: true
+inputs:
+  - directory: ../../rpc/proto
+    exclude_paths: [../../rpc/proto/forebear/v1/admin.proto]
+plugins:
+  - local: protoc-gen-py
+    out: src/forebear/_gen

@@ -1,0 +1,98 @@
+"""A session's outbox: which nodes exist, and which the engine has yet to acknowledge."""
+
+import threading
+from collections.abc import Iterable, Sequence
+
+from forebear._gen.forebear.v1 import graph_pb
+from forebear.errors import ForebearError
+from forebear.message import Message
+
+# One request carries at most this much, or else a single event.
+_BATCH_CHARACTERS = 1 << 20
+_BATCH_EVENTS = 1000
+
+# A shorter list is no larger than a reference to another.
+_SHORTEST_PREFIX = 4
+_REMEMBERED_LISTS = 256
+
+
+class Journal:
+    """Safe for threads and tasks.
+
+    An event stays here until it is acknowledged, and every request carries what is here. So a check can never
+    overtake an event that it depends on, and after a failed record no later check succeeds without it.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._parents_hash: dict[str, int | None] = {}  # None for a node that another process recorded.
+        self._unsent: dict[str, graph_pb.Event] = {}
+        # The newest long parent list of each conversation, which is told by its agent and its first message.
+        self._lists: dict[tuple[str, str], tuple[str, tuple[str, ...]]] = {}
+
+    def __contains__(self, node: str) -> bool:
+        return node in self._parents_hash
+
+    def add(self, message: Message, inputs: Iterable[str]) -> None:
+        parents = tuple(dict.fromkeys(inputs))
+        parents_hash = hash(parents)
+        with self._lock:
+            if message.id in self._parents_hash:
+                if self._parents_hash[message.id] not in (None, parents_hash):
+                    raise ForebearError("a message with this key and content was already recorded with other inputs")
+                return
+            self._unsent[message.id] = message.to_wire(self.compress(parents, message.agent))
+            self._parents_hash[message.id] = parents_hash
+            if len(parents) >= _SHORTEST_PREFIX:
+                conversation = (message.agent, parents[0])
+                self._lists.pop(conversation, None)
+                self._lists[conversation] = (message.id, parents)
+                if len(self._lists) > _REMEMBERED_LISTS:
+                    del self._lists[next(iter(self._lists))]
+
+    def found(self, nodes: Iterable[str]) -> None:
+        """Notes nodes that the engine already holds."""
+        with self._lock:
+            for node in nodes:
+                self._parents_hash.setdefault(node, None)
+
+    def compress(self, parents: tuple[str, ...], agent: str) -> graph_pb.Inputs:
+        """Writes a list as "the first k parents of an earlier node, then these"."""
+        node, earlier = self._lists.get((agent, parents[0]), ("", ())) if parents else ("", ())
+        shared = _common_prefix(parents, earlier)
+        if shared < _SHORTEST_PREFIX:
+            return graph_pb.Inputs(ids=list(parents))
+        return graph_pb.Inputs(prefix_of=node, prefix_count=shared, ids=list(parents[shared:]))
+
+    def batches(self) -> list[list[graph_pb.Event]]:
+        """Returns the unacknowledged events in order, as one or more requests' worth."""
+        with self._lock:
+            events = list(self._unsent.values())
+        batches: list[list[graph_pb.Event]] = [[]]
+        size = 0
+        for event in events:
+            weight = len(event.text) + len(event.args_json) + len(event.metadata_json)
+            weight += sum(len(call.args_json) for call in event.calls)
+            if batches[-1] and (size + weight > _BATCH_CHARACTERS or len(batches[-1]) == _BATCH_EVENTS):
+                batches.append([])
+                size = 0
+            batches[-1].append(event)
+            size += weight
+        return batches
+
+    def acknowledge(self, events: Sequence[graph_pb.Event]) -> None:
+        with self._lock:
+            for event in events:
+                self._unsent.pop(event.id, None)
+
+
+def _common_prefix(a: tuple[str, ...], b: tuple[str, ...]) -> int:
+    """Bisects, because comparing slices is far quicker than a loop over their items."""
+    low, high = 0, min(len(a), len(b))
+    while low < high:
+        middle = (low + high + 1) // 2
+        if a[low:middle] == b[low:middle]:
+            low = middle
+        else:
+            high = middle - 1
+    return low

@@ -1,0 +1,83 @@
+"""What is recorded: a message, and the id that it has in the graph."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal
+
+from forebear._gen.forebear.v1 import graph_pb
+from forebear.values import to_text
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """A call that a model asked for. `args` is an object, or a string holding one."""
+
+    id: str
+    tool: str
+    args: object
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """A message or a tool's result."""
+
+    role: Role
+    text: str
+    _: KW_ONLY
+    key: str | None = None
+    """The framework's own name for the message. With one, `id` is a hash of the key, role, text and calls, so that
+    another process finds the same node, and an edited message is a new one. Without, `id` is random."""
+    agent: str = ""
+    calls: Sequence[ToolCall] = ()
+    tool: str = ""
+    args: object = None
+    call: str = ""
+    """For a result, the id under which its call was checked, so that `granted` counts the two once."""
+    error: bool = False
+    origin: str = ""
+    """Where a message with no known producer came from. It makes the message unattributed."""
+    metadata: object = None
+    id: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "id", secrets.token_hex(16) if self.key is None else self._digest(self.key))
+
+    def _digest(self, key: str) -> str:
+        # Stored sessions hold these ids, so this encoding must never change.
+        digest = hashlib.sha256(b"forebear/1")
+        parts = [key, self.role, self.text]
+        for call in self.calls:
+            parts += (call.id, call.tool, to_text(call.args))
+        for part in parts:
+            data = part.encode(errors="surrogatepass")
+            digest.update(len(data).to_bytes(8))
+            digest.update(data)
+        return digest.hexdigest()[:32]
+
+    def to_wire(self, inputs: graph_pb.Inputs) -> graph_pb.Event:
+        return graph_pb.Event(
+            id=self.id,
+            role=self.role,
+            agent=_utf8(self.agent),
+            text=_utf8(self.text),
+            inputs=inputs,
+            calls=[
+                graph_pb.ToolCall(id=_utf8(call.id), tool=_utf8(call.tool), args_json=_utf8(to_text(call.args)))
+                for call in self.calls
+            ],
+            call=self.call,
+            tool=_utf8(self.tool),
+            args_json="" if self.args is None else _utf8(to_text(self.args)),
+            error=self.error,
+            origin=self.origin,
+            metadata_json="" if self.metadata is None else _utf8(to_text([self.metadata])[1:-1]),
+        )
+
+
+def _utf8(text: str) -> str:
+    """Replaces lone surrogates, which a tool can read from a file name and protobuf cannot carry."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

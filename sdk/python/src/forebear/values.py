@@ -1,0 +1,127 @@
+"""Python values as the JSON that a policy sees.
+
+The json module will not do: it rounds or refuses a Decimal, writes NaN, and lets 1 and "1" become one key twice.
+"""
+
+import base64
+import dataclasses
+import datetime
+import enum
+import math
+import os
+import uuid
+from collections.abc import Callable, Mapping, Set
+from decimal import Decimal
+from json.encoder import encode_basestring
+from typing import Any
+
+# Packages whose values, such as URLs and addresses, are faithfully shown by str().
+_TEXTUAL_PACKAGES = frozenset({"ipaddress", "pydantic", "pydantic_core"})
+
+
+class NotJSONError(ValueError):
+    """A value has no exact JSON form. The message names its type and never the value."""
+
+
+def to_json(value: object) -> str:
+    """Returns exact JSON text, or raises NotJSONError. Arguments are written so: a check must not see less."""
+    try:
+        text = _encode(value, _refuse)
+        text.encode()
+    except RecursionError:
+        raise NotJSONError("a value that contains itself or is nested too deeply") from None
+    except UnicodeEncodeError:
+        raise NotJSONError("a string that is not valid Unicode") from None
+    return text
+
+
+def to_text(value: object) -> str:
+    """Returns a result as text: a string as it is, anything else as JSON, with str() of what has no JSON form."""
+    if isinstance(value, str):
+        return value
+    try:
+        return _encode(value, lambda odd: encode_basestring(str(odd)))
+    except (RecursionError, NotJSONError):
+        return repr(value)
+
+
+def is_error(value: object) -> bool:
+    """Whether a tool's return value reports a failure in a top-level `error` field."""
+    if not isinstance(value, Mapping):
+        return False
+    error = value.get("error")
+    return error is not None and error is not False
+
+
+def _refuse(value: object) -> str:
+    if isinstance(value, float | Decimal):
+        raise NotJSONError("a number that is not finite")
+    raise NotJSONError(f"a value of type {type(value).__name__}")
+
+
+def _encode(value: Any, otherwise: Callable[[object], str]) -> str:
+    match value:
+        case str():
+            return encode_basestring(value)
+        case None:
+            return "null"
+        case bool():
+            return "true" if value else "false"
+        case int():
+            return str(Decimal(value))  # Unlike str(), this has no limit on digits.
+        case float() if math.isfinite(value):
+            return float.__repr__(value)
+        case dict() | Mapping():
+            members = {_key(key): _encode(item, otherwise) for key, item in value.items()}
+            if len(members) < len(value):
+                raise NotJSONError("two keys that are the same in JSON")
+            return "{" + ",".join([f"{key}:{item}" for key, item in members.items()]) + "}"
+        case list() | tuple():
+            return "[" + ",".join([_encode(item, otherwise) for item in value]) + "]"
+        case Decimal() if value.is_finite():
+            return str(value)
+        case Set():
+            return "[" + ",".join(sorted(_encode(item, otherwise) for item in value)) + "]"
+    plain = _plain(value)
+    return otherwise(value) if plain is value else _encode(plain, otherwise)
+
+
+def _key(key: object) -> str:
+    text = _encode(key, _refuse)
+    return text if text.startswith('"') else encode_basestring(text)
+
+
+def _plain(value: Any) -> object:
+    """Returns a well-known type's value as built-in types, and any other value itself."""
+    kind: Any = type(value)
+    match value:
+        case enum.Enum():
+            return value.value
+        case os.PathLike():
+            return os.fspath(value)
+        case datetime.date() | datetime.time():
+            return value.isoformat()
+        case datetime.timedelta():
+            return value.total_seconds()
+        case bytes() | bytearray():
+            try:
+                return value.decode()
+            except UnicodeDecodeError:
+                return {"base64": base64.b64encode(value).decode()}
+    if dataclasses.is_dataclass(kind):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
+    if hasattr(kind, "__pydantic_root_model__"):
+        return value.root if kind.__pydantic_root_model__ else model_fields(value)
+    if isinstance(value, uuid.UUID) or kind.__module__.partition(".")[0] in _TEXTUAL_PACKAGES:
+        return str(value)
+    return value
+
+
+def model_fields(model: Any) -> dict[str, object]:
+    """Returns a pydantic model's fields, under the names in its schema.
+
+    model_dump() would apply the model's own serializers and exclusions, and so could hide what a tool will read.
+    """
+    declared = type(model).model_fields
+    fields = {field.alias or name: getattr(model, name) for name, field in declared.items()}
+    return {**(model.model_extra or {}), **fields}
