@@ -1,46 +1,64 @@
-# `make test` lints, type-checks and tests the SDK against a real engine, in two
-# environments: the oldest framework releases supported and the newest ones.
+# `make test` lints, type-checks and tests the SDK against a real engine, on the oldest
+# framework releases supported and on the newest ones.
 #
-#   make test-newest TESTS='tests/adk -k state'    some tests, in one environment
+#   make test-newest TESTS='tests/core -k http'    some tests, in one environment
+#   make test-adk-oldest
+#   make bench-adk                                 run benchmarks/adk.py
 #   make refresh                                   pick up new framework releases
 
 include python.mk
 
 ENVS   := $(TOOLS)/envs
 ENGINE := $(TOOLS)/bin/forebear
-TESTS  ?= tests
 
-oldest := google-adk==2.9.1 'openhands-sdk==1.54.*'
-newest := google-adk 'openhands-sdk<2'
+# ADK has environments of its own, since its dependencies conflict with those of openhands-tools.
+ENVIRONMENTS := oldest newest adk-oldest adk-newest
+
+others     := --extra openhands --extra langchain
+adk        := --extra adk 'google-adk[db,mcp]' 'sqlalchemy[asyncio]'
+oldest     := $(others) 'openhands-sdk==1.54.*' 'openhands-tools==1.54.*' 'langchain==1.2.*'
+newest     := $(others) 'openhands-tools<2'
+adk-oldest := $(adk) google-adk==2.9.1
+adk-newest := $(adk)
+
+test-oldest test-newest: TESTS ?= tests --ignore tests/adk
+test-adk-oldest test-adk-newest: TESTS ?= tests/adk
 
 # The source runs in place, with the engine built below in place of the wheel's.
 export PYTHONPATH := $(CURDIR)/src
 export FOREBEAR_ENGINE := $(ENGINE)
 
-.PHONY: test lint typecheck test-oldest test-newest bench-adk engine refresh
+SUITES := $(addprefix test-,$(ENVIRONMENTS))
 
-test: lint typecheck test-oldest test-newest
+.PHONY: test lint typecheck $(SUITES) bench-adk engine refresh
+.PRECIOUS: $(ENVS)/%/ready
+
+test: lint typecheck $(SUITES)
 
 lint: $(ENVS)/newest/ready
 	$(ENVS)/newest/bin/ruff check --config pyproject.toml $(ROOT)
 	$(ENVS)/newest/bin/ruff format --check --config pyproject.toml $(ROOT)
 
-typecheck: $(ENVS)/newest/ready
-	$(ENVS)/newest/bin/mypy --strict src
+typecheck: $(ENVS)/newest/ready $(ENVS)/adk-newest/ready
+	$(ENVS)/newest/bin/mypy --strict --exclude src/forebear/adk/ src
+	$(ENVS)/adk-newest/bin/mypy --strict --cache-dir .mypy_cache/adk src/forebear/adk
 
-test-oldest test-newest: test-%: $(ENVS)/%/ready engine
+$(SUITES): test-%: $(ENVS)/%/ready engine
 	$(ENVS)/$*/bin/pytest $(TESTS)
 
-bench-adk: $(ENVS)/newest/ready engine
-	$(ENVS)/newest/bin/python benchmarks/adk.py
+bench-adk: $(ENVS)/adk-newest/ready engine
+	$(ENVS)/adk-newest/bin/python benchmarks/adk.py
+
+bench-%: $(ENVS)/newest/ready engine
+	$(ENVS)/newest/bin/python benchmarks/$*.py
 
 engine:
 	cd $(ROOT) && CGO_ENABLED=0 go build -o $(ENGINE) ./cmd/forebear
 
 refresh:
-	rm -rf $(ENVS)/oldest $(ENVS)/newest
+	rm -rf $(addprefix $(ENVS)/,$(ENVIRONMENTS))
 
 $(ENVS)/%/ready: pyproject.toml requirements-test.txt Makefile | $(UV) $(PYTHON)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) $(@D)
-	$(UV) pip install --quiet --python $(@D) --all-extras -r pyproject.toml -r requirements-test.txt $($*)
+	$(UV) pip install --quiet --python $(@D) -r pyproject.toml -r requirements-test.txt $($*)
 	touch $@
