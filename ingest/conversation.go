@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/forebear-dev/forebear/datalog/value"
 	"github.com/forebear-dev/forebear/monitor"
 )
 
@@ -96,8 +97,9 @@ func (r *reader) convert(c *conversation, record *record) error {
 	}
 	session := record.name("session")
 	var events []monitor.Event
+	var context map[string]value.Value
 	if c.settleFormat(record) == nativeFormat {
-		events = []monitor.Event{nativeEvent(&record.object, c.count)}
+		events, context = []monitor.Event{nativeEvent(&record.object, c.count)}, nativeContext(&record.object)
 	} else {
 		events = c.chat(session).message(&record.object)
 	}
@@ -108,7 +110,7 @@ func (r *reader) convert(c *conversation, record *record) error {
 		return err
 	}
 	for _, event := range events {
-		entry := Entry{Event: event, Place: Place{r.name, record.line}, Session: session}
+		entry := Entry{Event: event, Place: Place{r.name, record.line}, Session: session, Context: context}
 		if session == "" {
 			entry.Session, entry.Opens, c.opened = c.name, !c.opened, true
 		}

@@ -4,13 +4,14 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/forebear-dev/forebear/datalog/value"
 	"github.com/forebear-dev/forebear/monitor"
 )
 
 // nativeEvent reads one event of Forebear's own format. The monitor fills in what it leaves out.
 func nativeEvent(o *object, number int) monitor.Event {
 	o.expect("id", "role", "agent", "text", "inputs", "calls", "call", "error", "origin", "session",
-		"tool", "args", "metadata", "writer", "time")
+		"tool", "args", "metadata", "writer", "time", "context")
 	event := monitor.Event{
 		ID:       o.name("id"),
 		Agent:    o.name("agent"),
@@ -40,6 +41,23 @@ func nativeEvent(o *object, number int) monitor.Event {
 		event.Calls = append(event.Calls, monitor.Call{ID: id, Tool: call.need("tool"), Args: call.arguments("args")})
 	}
 	return event
+}
+
+func nativeContext(o *object) map[string]value.Value {
+	if !o.has("context") {
+		return nil
+	}
+	object, err := value.Parse(o.get("context"))
+	if err != nil {
+		o.failf(`"context": %w`, err)
+	} else if object.Kind() != value.KindObject {
+		o.mistyped("context", "an object", o.get("context"))
+	}
+	context := map[string]value.Value{}
+	for _, member := range object.Members() {
+		context[member.Key] = member.Value
+	}
+	return context
 }
 
 func role(o *object) string {

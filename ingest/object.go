@@ -187,7 +187,7 @@ func (o *object) expect(known ...string) {
 
 var synonyms = map[string]string{
 	"parents": "inputs", "depends_on": "inputs", "is_error": "error", "failed": "error", "call_id": "call",
-	"arguments": "args", "parameters": "args", "params": "args", "session_id": "session",
+	"arguments": "args", "parameters": "args", "params": "args", "session_id": "session", "toolcalls": "tool_calls",
 }
 
 func slipFor(key string, known []string) (meant string) {

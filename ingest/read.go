@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding"
 
+	"github.com/forebear-dev/forebear/datalog/value"
 	"github.com/forebear-dev/forebear/monitor"
 )
 
@@ -24,6 +25,8 @@ type Entry struct {
 	monitor.Event
 	Place
 	Session string
+	// Context is sent with the check of each of the event's calls.
+	Context map[string]value.Value
 	// Opens marks the first event of a conversation or unnamed trace, which never continues an earlier
 	// session of the same name.
 	Opens bool
@@ -137,14 +140,14 @@ func (r *reader) object(within *conversation, line int) error {
 			}
 			continue
 		}
-		value, err := r.decoder.ReadValue()
+		text, err := r.decoder.ReadValue()
 		if err != nil {
 			return r.syntaxError(line, err)
 		}
 		if own != nil && !own.holding && slices.Contains(headerKeys, key) {
 			return r.errorAt(line, fmt.Errorf(`put %q before "messages" in a conversation this long`, key))
 		}
-		record.members = append(record.members, member{key, r.keep(value)})
+		record.members = append(record.members, member{key, r.keep(text)})
 	}
 	record.size = r.decoder.InputOffset() - start
 	r.advance()
@@ -155,12 +158,12 @@ func (r *reader) object(within *conversation, line int) error {
 }
 
 // keep copies a value out of the decoder's buffer, many to an allocation.
-func (r *reader) keep(value jsontext.Value) jsontext.Value {
-	if len(value) > cap(r.scratch)-len(r.scratch) {
-		r.scratch = make([]byte, 0, max(len(value), 32<<10))
+func (r *reader) keep(text jsontext.Value) jsontext.Value {
+	if len(text) > cap(r.scratch)-len(r.scratch) {
+		r.scratch = make([]byte, 0, max(len(text), 32<<10))
 	}
-	r.scratch = append(r.scratch, value...)
-	return slices.Clip(r.scratch[len(r.scratch)-len(value):])
+	r.scratch = append(r.scratch, text...)
+	return slices.Clip(r.scratch[len(r.scratch)-len(text):])
 }
 
 func (r *reader) advance() (line int) { return r.source.advance(r.decoder.InputOffset()) }

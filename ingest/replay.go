@@ -103,7 +103,7 @@ func (r *replayer) check(ctx context.Context, entry Entry, call monitor.Call) er
 	request := monitor.Request{
 		Tool: call.Tool, Args: call.Args, CallID: call.ID,
 		Inputs: []string{entry.ID}, Agent: entry.Agent, Caller: entry.Writer, Time: entry.Time,
-		Events: r.pending,
+		Context: entry.Context, Events: r.pending,
 	}
 	decision, err := r.current.Check(ctx, request)
 	if err != nil {

@@ -27,7 +27,7 @@ type Colors bool
 
 // ColorsFor paints only for a terminal, and never under NO_COLOR.
 func ColorsFor(stream any) Colors {
-	return Colors(IsTerminal(stream) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
+	return Colors(IsTerminal(stream) && os.Getenv("NO_COLOR") == "" && !dumb())
 }
 
 func (c Colors) Bold(text string) string   { return c.paint("1", text) }
@@ -55,3 +55,5 @@ func (c Colors) paint(code, text string) string {
 	}
 	return "\x1b[" + code + "m" + text + "\x1b[0m"
 }
+
+func dumb() bool { return os.Getenv("TERM") == "dumb" }

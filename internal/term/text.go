@@ -77,3 +77,11 @@ func jsonEscape(character string) (escaped string) {
 	}
 	return escaped
 }
+
+// Count is a number and its noun: "1 call", "2 calls".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
