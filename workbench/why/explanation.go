@@ -7,8 +7,8 @@ package why
 type Explanation struct {
 	Verdict  string   `json:"verdict"`
 	Session  string   `json:"session,omitempty"`
-	Decision string   `json:"decision,omitempty"` // Empty for a hypothetical call.
-	Action   string   `json:"action"`             // The tool and its arguments, or the method and URL.
+	Decision uint64   `json:"decision,omitzero"` // Zero for a hypothetical call.
+	Action   string   `json:"action"`            // The tool and its arguments, or the method and URL.
 	Inputs   []string `json:"inputs"`
 	Causes   []Cause  `json:"causes"` // Those that decided the verdict come first.
 }
@@ -32,7 +32,7 @@ type Cause struct {
 // A Step is a rule, with its conditions under Steps, or a condition, with the rules that settle it.
 type Step struct {
 	Truth  string  `json:"truth"` // "true", "false", "unknown" or "untried".
-	IsRule bool    `json:"is_rule,omitempty"`
+	IsRule bool    `json:"is_rule,omitzero"`
 	Text   string  `json:"text"`           // The condition, or the rule's head.
 	Place  Place   `json:"place,omitzero"` // Where it is written.
 	Node   string  `json:"node,omitempty"` // The node that supplies the fact.
@@ -62,7 +62,7 @@ type Path struct {
 // A Hop is one node of a Path.
 type Hop struct {
 	// Skipped counts the nodes left out before this one. If it is zero, the hop before is a direct input.
-	Skipped int `json:"skipped,omitempty"`
+	Skipped int `json:"skipped,omitzero"`
 
 	Node  string `json:"node"`
 	Role  string `json:"role"`

@@ -1,0 +1,154 @@
+package why
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/forebear-dev/forebear/datalog/proof"
+	"github.com/forebear-dev/forebear/datalog/schema"
+	"github.com/forebear-dev/forebear/datalog/syntax"
+	"github.com/forebear-dev/forebear/datalog/value"
+	"github.com/forebear-dev/forebear/internal/term"
+)
+
+const maxSummary = 4
+
+// present turns a step of the proof into text.
+func (e *explainer) present(step *proof.Step) Step {
+	shown := Step{
+		Truth: step.Truth.String(), IsRule: step.Cond == nil, Text: textOf(step), Place: e.placeOf(step),
+		Node: nodeOf(step.Row), Note: step.Note,
+	}
+	if len(step.Skipped) > 0 {
+		shown.Note = term.Count(len(step.Skipped), "more step") + " like this one, down to:"
+	}
+	for _, binding := range step.Values {
+		shown.Values = append(shown.Values, Value{term.Clip(binding.Name, maxValueWidth), show(binding.Value)})
+	}
+	for _, inner := range step.Steps {
+		shown.Steps = append(shown.Steps, e.present(inner))
+	}
+	return shown
+}
+
+func textOf(step *proof.Step) string {
+	if step.Cond == nil {
+		return term.Clip(syntax.Print(step.Rule.Head), 2*maxValueWidth)
+	}
+	return term.Clip(syntax.Print(step.Cond), 2*maxValueWidth)
+}
+
+func (e *explainer) placeOf(step *proof.Step) Place {
+	pos := step.Rule.Pos
+	if step.Cond != nil && step.Cond.Position().Source != nil {
+		pos = step.Cond.Position()
+	}
+	return Place{e.Policy.Source().Path(pos.File()), pos.Line}
+}
+
+// nodeOf is the node that a value was read from, or "" for the request, a grant or the policy.
+func nodeOf(origin proof.Origin) string {
+	if origin.Source == nil || origin.Source.Scope == schema.Ledger {
+		return ""
+	}
+	return origin.Entry
+}
+
+func show(v value.Value) string {
+	switch v.Kind() {
+	case value.KindAbsent:
+		return "absent"
+	case value.KindUnknown:
+		return "unknown"
+	}
+	return term.Clip(v.String(), maxValueWidth)
+}
+
+// summarise says in words what the nearest misses of a proof lacked.
+func (e *explainer) summarise(steps []*proof.Step) (sentences []string) {
+	add := func(sentence string) {
+		if len(sentences) < maxSummary && !slices.Contains(sentences, sentence) {
+			sentences = append(sentences, sentence)
+		}
+	}
+	var visit func(step *proof.Step)
+	visit = func(step *proof.Step) {
+		for _, lookalike := range step.Lookalikes {
+			if lookalike.Wanted != "" {
+				add(e.name(lookalike.Entry) + " would match, but it failed")
+			} else {
+				add(e.name(lookalike.Entry) + " would match, but this call does not depend on it")
+			}
+		}
+		if step.Truth == proof.False && step.Cond != nil && len(step.Steps) == 0 {
+			add(e.miss(step))
+		}
+		for _, inner := range step.Steps {
+			if len(step.Lookalikes) == 0 {
+				visit(inner)
+			}
+		}
+	}
+	for _, step := range steps {
+		visit(step)
+	}
+	return sentences
+}
+
+// miss describes a failed condition by the values that it met.
+func (e *explainer) miss(step *proof.Step) string {
+	var facts []string
+	origins := 0
+	for _, binding := range step.Values {
+		if binding.Origin.Source == nil {
+			facts = append(facts, term.Clip(binding.Name, maxValueWidth)+" is "+show(binding.Value))
+			continue
+		}
+		origins++
+		fact := e.owner(binding.Origin) + " has " + binding.Origin.Field + " " + show(binding.Value)
+		if binding.Value.Kind() == value.KindAbsent {
+			fact = e.owner(binding.Origin) + " has no " + binding.Origin.Field
+		}
+		if binding.Origin.Entry != "" {
+			facts = slices.Insert(facts, 0, fact) // What was on record, then what is asked for.
+		} else {
+			facts = append(facts, fact)
+		}
+	}
+	compare, _ := step.Cond.(*syntax.Compare)
+	switch {
+	case compare != nil && compare.Op == "=" && origins == 2:
+		return strings.Join(facts, "; ")
+	case len(facts) > 0:
+		return textOf(step) + " is false: " + strings.Join(facts, "; ")
+	case step.Row.Source != nil && step.Row.Source.Scope == schema.Ancestry:
+		return "nothing that this call depends on matches " + textOf(step)
+	}
+	return textOf(step) + " is false"
+}
+
+// owner names what a value was read from.
+func (e *explainer) owner(origin proof.Origin) string {
+	switch {
+	case origin.Source.Scope == schema.Ledger:
+		return "an earlier grant"
+	case origin.Entry != "":
+		return e.name(origin.Entry)
+	case origin.Source.Name == "call" || origin.Source.Name == "http":
+		return "this call"
+	}
+	return origin.Source.Name
+}
+
+// name is a node's id and what it is: "m3 (approve)" or "m1 (user)".
+func (e *explainer) name(id string) string {
+	node, err := e.Node(id)
+	if err != nil {
+		return id
+	}
+	if node.Tool != "" {
+		return fmt.Sprintf("%s (%s)", id, node.Tool)
+	}
+	return fmt.Sprintf("%s (%s)", id, node.Role)
+}
