@@ -10,6 +10,10 @@ type File struct {
 	Decls    []*Decl
 	Rules    []*Rule
 	Comments []Comment
+
+	// Only ParseSouffle gives these.
+	Types      []*Type
+	Directives []*Directive
 }
 
 // A Comment is a `//` or `/* */` comment, with its markers.
@@ -29,6 +33,8 @@ type Decl struct {
 	Pos
 	Name    string
 	Columns []Column
+
+	Qualifiers []string // Only ParseSouffle gives these: eqrel, inline and the like.
 }
 
 // A Column is one column of a Decl. Type is "" where it is left out.

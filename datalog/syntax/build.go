@@ -8,7 +8,8 @@ import (
 
 // A builder turns what the grammar matched into statements and conditions.
 type builder struct {
-	source *Source
+	source  *Source
+	souffle bool
 }
 
 func (b builder) pos(at lexer.Position) Pos { return Pos{b.source, at.Line, at.Column} }
@@ -21,9 +22,14 @@ func (b builder) file(parsed *fileSyntax) *File {
 		case statement.Import != nil:
 			file.Imports = append(file.Imports, &Import{pos, b.text(*statement.Import)})
 		case statement.Decl != nil:
-			file.Decls = append(file.Decls, &Decl{pos, statement.Decl.Name, b.columns(statement.Decl.Columns)})
+			columns := b.columns(statement.Decl.Columns)
+			for _, name := range statement.Decl.Names {
+				file.Decls = append(file.Decls, &Decl{pos, name, columns, statement.Decl.Qualifiers})
+			}
+		case statement.Souffle != nil:
+			b.souffleStatement(file, pos, statement.Souffle)
 		default:
-			file.Rules = append(file.Rules, b.rule(pos, statement.Rule))
+			file.Rules = append(file.Rules, b.rules(pos, statement.Rule)...)
 		}
 	}
 	return file
@@ -37,18 +43,28 @@ func (b builder) columns(parsed []*columnSyntax) []Column {
 	return columns
 }
 
-func (b builder) rule(pos Pos, parsed *ruleSyntax) *Rule {
-	if len(parsed.Head.Rest) > 0 {
+// rules gives a rule for each head. They share the body.
+func (b builder) rules(pos Pos, parsed *ruleSyntax) []*Rule {
+	if len(parsed.Head.Rest) > 0 && (!b.souffle || parsed.Body == nil || slices.Contains(parsed.Head.Connectors, ";")) {
 		fail(b.pos(parsed.Head.Rest[0].First.Pos), "write one rule for each head, with :- before its conditions", "a rule has one head")
 	}
-	rule := &Rule{Pos: pos, End: b.pos(parsed.End.Pos), Head: b.head(parsed.Head.First)}
+	rules := []*Rule{{Pos: pos, End: b.pos(parsed.End.Pos), Head: b.head(parsed.Head.First)}}
 	if parsed.Body != nil {
-		rule.Body = b.body(parsed.Body)
+		rules[0].Body = b.body(parsed.Body)
 	}
-	return rule
+	if len(parsed.Head.Rest) >= MaxDepth {
+		fail(pos, "split it into several rules", "a rule has more than %d heads", MaxDepth)
+	}
+	for _, head := range parsed.Head.Rest {
+		rules = append(rules, &Rule{pos, rules[0].End, b.head(head), rules[0].Body})
+	}
+	return rules
 }
 
 func (b builder) head(term *termSyntax) *Atom {
+	if b.souffle && slices.Equal(term.Operators, []string{"<="}) {
+		panic(Unsupported(b.pos(term.First.Pos), "subsumption (<=)", "keep the best rows with min or max in a second relation"))
+	}
 	head := b.atom(term.First)
 	if head == nil || len(term.Rest) > 0 {
 		fail(b.pos(term.First.Pos), ruleHint, "a rule must start with a relation")
@@ -59,7 +75,7 @@ func (b builder) head(term *termSyntax) *Atom {
 // atom is nil unless the operand is a name, with or without arguments.
 func (b builder) atom(operand *operandSyntax) *Atom {
 	name := operand.Name + operand.Callee
-	if _, constant := namedConstant(name); name == "" || name == "_" || constant || len(operand.Selectors) > 0 {
+	if _, constant := namedConstant(name); name == "" || name == "_" || constant && !b.souffle || name[0] == '@' || name[0] == '$' || len(operand.Selectors) > 0 {
 		return nil
 	}
 	return &Atom{b.pos(operand.Pos), name, b.values(operand.Args)}

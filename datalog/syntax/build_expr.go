@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/participle/v2/lexer"
@@ -12,9 +13,17 @@ import (
 // How tightly operators bind, loosest first.
 const (
 	comparing = iota
+	logicalOr
+	logicalXor
+	logicalAnd
+	bitOr
+	bitXor
+	bitAnd
+	shifting
 	adding
 	multiplying
 	prefixing
+	raising
 	selecting
 )
 
@@ -24,6 +33,13 @@ func precedence(operator string) int {
 		return adding
 	case "*", "/", "%":
 		return multiplying
+	case "^":
+		return raising
+	case "bshl", "bshr", "bshru":
+		return shifting
+	}
+	if i := slices.Index([]string{"lor", "lxor", "land", "bor", "bxor", "band"}, operator); i >= 0 {
+		return logicalOr + i
 	}
 	return comparing
 }
@@ -56,6 +72,11 @@ func (b builder) value(term *termSyntax) Expr {
 	if isComparison(operator) {
 		fail(pos, conditionHint, "expected a value, found a comparison")
 	}
+	if operator == "^" { // It groups to the right, and binds more tightly than a prefix.
+		if split = 0; term.First.Prefix != "" && term.First.Prefix != "!" {
+			return &Unary{pos, term.First.Prefix, b.value(&termSyntax{term.First.Operand, term.Operators, term.Rest})}
+		}
+	}
 	return &Binary{
 		pos, operator,
 		b.value(&termSyntax{term.First, term.Operators[:split], term.Rest[:split]}),
@@ -78,20 +99,25 @@ func (b builder) operand(parsed *operandSyntax) Expr {
 
 func (b builder) primary(pos Pos, parsed *operandSyntax) Expr {
 	switch {
+	case strings.HasPrefix(parsed.Name, "$") || strings.HasPrefix(parsed.Name, "@"):
+		return &Call{pos, parsed.Name, nil}
 	case parsed.Name != "":
-		if constant, ok := namedConstant(parsed.Name); ok {
+		if constant, ok := namedConstant(parsed.Name); ok && (!b.souffle || parsed.Name != "null") {
 			return &Const{pos, constant}
 		}
 		return &Var{pos, parsed.Name}
+	case b.souffle && parsed.Literal != "" && isDigit(parsed.Literal[0]):
+		return b.souffleNumber(pos, parsed.Literal)
 	case parsed.Literal != "":
 		return &Const{pos, b.literal(pos, parsed.Literal)}
 	case parsed.Callee != "":
 		return &Call{pos, parsed.Callee, b.values(parsed.Args)}
-	case parsed.Prefix == "-":
-		if number := parsed.Operand.Literal; number != "" && isDigit(number[0]) && len(parsed.Operand.Selectors) == 0 {
-			return &Const{pos, value.Subtract(value.Int(0), b.literal(pos, number))}
+	case parsed.Prefix != "" && parsed.Prefix != "!":
+		operand := b.operand(parsed.Operand)
+		if number, ok := operand.(*Const); ok && parsed.Prefix == "-" && parsed.Operand.Literal != "" && number.Value.Kind() == value.KindNumber {
+			return &Const{pos, value.Subtract(value.Int(0), number.Value)}
 		}
-		return &Unary{pos, "-", b.operand(parsed.Operand)}
+		return &Unary{pos, parsed.Prefix, operand}
 	case parsed.Group != nil && len(parsed.Group.Rest) == 0:
 		return b.value(parsed.Group.First)
 	case parsed.Array != nil:
@@ -169,6 +195,9 @@ func (b builder) literal(pos Pos, text string) value.Value {
 	}
 	if inside := text[1 : len(text)-1]; text[0] == '`' || !strings.Contains(inside, `\`) {
 		return value.String(strings.ReplaceAll(inside, "\r\n", "\n"))
+	}
+	if b.souffle {
+		return unescapeSouffle(pos, text[1:len(text)-1])
 	}
 	decoded, err := value.Parse([]byte(strings.ReplaceAll(text, "\t", `\t`)))
 	if err != nil {

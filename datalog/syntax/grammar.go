@@ -20,15 +20,41 @@ type goalSyntax struct {
 }
 
 type statementSyntax struct {
-	Pos    lexer.Position
-	Import *lexer.Token `parser:"  'import':Directive @Literal '.'?"`
-	Decl   *declSyntax  `parser:"| '.decl' @@"`
-	Rule   *ruleSyntax  `parser:"| @@"`
+	Pos     lexer.Position
+	Import  *lexer.Token   `parser:"  ( 'import':Directive | '.include' ) @Literal '.'?"`
+	Decl    *declSyntax    `parser:"| '.decl' @@"`
+	Souffle *souffleSyntax `parser:"| @@"`
+	Rule    *ruleSyntax    `parser:"| @@"`
 }
 
 type declSyntax struct {
-	Name    string          `parser:"( @Name | @Callee '('"`
-	Columns []*columnSyntax `parser:"  ( @@ ( ',' @@ )* )? ')' ) '.'?"`
+	Names      []string        `parser:"@( Name | Callee ) ( ',' @( Name | Callee ) )*"`
+	Columns    []*columnSyntax `parser:"( '(' ( @@ ( ',' @@ )* )? ')' )?"`
+	Qualifiers []string        `parser:"@Qualifier* '.'?"`
+}
+
+// souffleSyntax is the statements whose directives only Soufflé's words include. What changes no result,
+// such as a plan or where output goes, is matched and dropped.
+type souffleSyntax struct {
+	Type      *typeSyntax  `parser:"  '.type' @@"`
+	Pragma    *lexer.Token `parser:"| '.pragma' @Literal Literal?"`
+	Plan      bool         `parser:"| @'.plan' ( Literal ':' '(' ( Literal ','? )* ')' ','? )+"`
+	Directive string       `parser:"| @Directive"`
+	Subjects  []string     `parser:"  @( Name | Callee ) ( ',' @( Name | Callee ) )* ( '(' ( ~')' )* ')' )? ( ':' Name Qualifier? )?"`
+}
+
+type typeSyntax struct {
+	Name     string          `parser:"@Name ( '<:' | '=' )"`
+	Record   bool            `parser:"( @'['"`
+	Fields   []*columnSyntax `parser:"  ( @@ ( ',' @@ )* )? ']'"`
+	Branches []*branchSyntax `parser:"| @@ ( '|' @@ )* )"`
+}
+
+type branchSyntax struct {
+	Pos    lexer.Position
+	Name   string          `parser:"@Name"`
+	Braces bool            `parser:"( @'{'"`
+	Fields []*columnSyntax `parser:"  ( @@ ( ',' @@ )* )? '}' )?"`
 }
 
 type columnSyntax struct {
@@ -61,7 +87,7 @@ type operandSyntax struct {
 	Literal   string            `parser:"| @Literal"`
 	Callee    string            `parser:"| @Callee '('"`
 	Args      []*termSyntax     `parser:"  ( @@ ( ',' @@ )* )? ')'"`
-	Prefix    string            `parser:"| @( '!' | '-' )"`
+	Prefix    string            `parser:"| @( '!' | '-' | Prefix )"`
 	Operand   *operandSyntax    `parser:"  @@"`
 	Group     *bodySyntax       `parser:"| '(' @@ ')'"`
 	Array     *arraySyntax      `parser:"| @@"`

@@ -9,6 +9,8 @@ import (
 	"github.com/alecthomas/participle/v2/lexer"
 )
 
+const souffleHint = "Soufflé's syntax is read only in a SASY policy: one that defines IsAuthorized or includes common_policy.dl"
+
 const ruleHint = "a rule looks like: deny(\"reason\") :- call(\"pay\", p), p.amount > 100."
 
 // unexpected words the error for a token that the grammar has no place for. Participle's own message
@@ -30,7 +32,7 @@ func (s *scanner) unexpected(at lexer.Position) *Error {
 	switch {
 	case found.Value == "." && !endsOperand(previous) && s.tokens[index+1].Pos.Offset == at.Offset+1 && !s.tokens[index+1].EOF():
 		return Errorf(pos, "there is no directive %q", "."+shorten(s.tokens[index+1].Value)).
-			WithHint("the only directive is .decl; write import \"./file.dl\" to use another file")
+			WithHint("declare a relation with .decl, and leave a space after a rule's final dot")
 	case previous.Value == "not" || previous.Value == "NOT":
 		return fault.WithHint("write ! for \"not\", as in !approved(id) or !(x in list)")
 	case slices.Contains([]string{"and", "or", "not", "if"}, strings.ToLower(found.Value)):
@@ -122,6 +124,8 @@ func strayCharacterHint(character rune) string {
 		return "put text in straight double quotes, or in backticks"
 	case '#':
 		return "a comment starts with //, and import \"./file.dl\" uses another file"
+	case '@', '$', '^':
+		return souffleHint
 	case 0:
 		return "save the policy as UTF-8"
 	}

@@ -22,7 +22,9 @@ const (
 	fieldToken
 	aggregateToken
 	directiveToken // ".decl" and the like, and "import".
-	markToken      // Any other punctuation.
+	qualifierToken
+	prefixToken // A word that is a prefix operator.
+	markToken   // Any other punctuation.
 )
 
 // tokenTypes tells Participle the names of the token types. It is handed tokens, never text.
@@ -33,6 +35,7 @@ func (tokenTypes) Symbols() map[string]lexer.TokenType {
 		"EOF": lexer.EOF, "Name": nameToken, "Callee": calleeToken, "Literal": literalToken,
 		"Operator": operatorToken, "Connector": connectorToken, "Selector": selectorToken,
 		"Field": fieldToken, "Aggregate": aggregateToken, "Directive": directiveToken,
+		"Qualifier": qualifierToken, "Prefix": prefixToken,
 	}
 }
 
@@ -50,6 +53,7 @@ func (l *tokenList) Next() (lexer.Token, error) {
 // A scanner splits a source into tokens and comments.
 type scanner struct {
 	source   *Source
+	souffle  bool
 	rest     string
 	at       lexer.Position
 	tokens   tokenList
@@ -57,8 +61,8 @@ type scanner struct {
 	nesting  nesting
 }
 
-func scan(source *Source) *scanner {
-	s := &scanner{source: source, at: lexer.Position{Line: 1, Column: 1}}
+func scan(source *Source, souffle bool) *scanner {
+	s := &scanner{source: source, souffle: souffle, at: lexer.Position{Line: 1, Column: 1}}
 	if len(source.Text) > MaxSourceBytes {
 		fail(s.pos(s.at), "move long lists of facts into `config`, or split the policy and import the parts",
 			"the policy is larger than %d MiB", MaxSourceBytes>>20)
@@ -127,6 +131,9 @@ func (s *scanner) skipBlanks() {
 }
 
 func (s *scanner) scanToken() {
+	if s.souffle && s.scanSouffle() {
+		return
+	}
 	if length := wordLength(s.rest); length > 0 {
 		s.emit(s.wordType(s.rest[:length], trimBlanks(s.rest[length:])), length)
 		return
@@ -134,7 +141,7 @@ func (s *scanner) scanToken() {
 	switch first := s.rest[0]; {
 	case isDigit(first):
 		s.emit(literalToken, numberLength(s.rest))
-	case first == '"' || first == '`':
+	case first == '"' || first == '`' && !s.souffle:
 		s.emit(literalToken, s.stringLength())
 	case first == '.':
 		s.scanDot()
@@ -160,12 +167,14 @@ func (s *scanner) scanDot() {
 	length := wordLength(s.rest[1:])
 	word, following := s.rest[1:1+length], trimBlanks(s.rest[1+length:])
 	startsRule := strings.HasPrefix(following, "(") || strings.HasPrefix(following, ":-")
-	switch last := s.last(); {
-	case length > 0 && !startsRule && s.afterOperand() && last.Pos.Offset+len(last.Value) == s.at.Offset:
+	switch {
+	case length > 0 && !startsRule && s.afterOperand() && s.touches(s.last()):
 		s.emit(selectorToken, 1)
 		s.emit(fieldToken, length)
 	case word == "decl":
 		s.emit(directiveToken, 1+length)
+	case isSouffleDirective(word) && !startsRule && wordLength(following) > 0:
+		fail(s.pos(s.at), souffleHint, "the directive .%s is Soufflé's, and has no meaning in this policy", word)
 	default:
 		s.emit(markToken, 1)
 	}
@@ -202,6 +211,11 @@ func (s *scanner) last() lexer.Token {
 		return lexer.Token{}
 	}
 	return s.tokens[len(s.tokens)-1]
+}
+
+// touches reports whether nothing lies between a token and the next one.
+func (s *scanner) touches(token lexer.Token) bool {
+	return token.Pos.Offset+len(token.Value) == s.at.Offset
 }
 
 func (s *scanner) afterOperand() bool { return endsOperand(s.last()) }

@@ -42,7 +42,7 @@ func (s *scanner) track() {
 	switch text := token.Value; {
 	case token.Type == literalToken || token.Type == fieldToken:
 	case token.Type == nameToken || token.Type == calleeToken:
-		if isAggregate(text) {
+		if isAggregate(text) || s.souffle && text == "mean" {
 			top.keywords = append(top.keywords, index)
 		}
 	case text == "(" || text == "[" || text == "{":
@@ -52,7 +52,7 @@ func (s *scanner) track() {
 		s.nesting.levels = append(s.nesting.levels, level{opener: index})
 	case text == ")" || text == "]" || text == "}":
 		s.closeBracket(token)
-	case token.Type == connectorToken || token.Type == directiveToken || text == ":-" || text == "." && token.Type == markToken:
+	case token.Type == connectorToken || token.Type == directiveToken || text == ":-" || text == "|" || text == "." && token.Type == markToken:
 		top.endTerm()
 		top.list = true
 	case text == ":":
@@ -136,8 +136,8 @@ func (s *scanner) markAggregate(colon int) {
 
 // startsAggregate reports whether two tokens in a row can be nothing but a keyword and its operand.
 func startsAggregate(word, next lexer.Token) bool {
-	return word.Type == nameToken && isAggregate(word.Value) &&
-		(next.Type == nameToken || next.Type == calleeToken || next.Type == literalToken)
+	return word.Type == nameToken && (isAggregate(word.Value) || word.Value == "mean") &&
+		(next.Type == nameToken || next.Type == calleeToken || next.Type == literalToken || next.Type == prefixToken)
 }
 
 // inDeclaration reports whether the open bracket holds the columns of a directive.

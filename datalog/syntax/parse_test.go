@@ -130,6 +130,8 @@ func TestErrors(t *testing.T) {
 		{"allow :- x > 10k.", `not a number`},
 		{"a, b :- c.", `one head`},
 		{"!a.", `must start with a relation`},
+		{".type T = [a: number]", `Soufflé's`},
+		{"allow :- @f(1) = 1.", `only in a SASY policy`},
 		{".frob a", `no directive ".frob"`},
 		{"/* allow.", `never closed`},
 		{"// note\rdeny(1).", `carriage return`},
@@ -162,13 +164,15 @@ func TestDeepNestingBelowTheLimit(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add(policy)
+	f.Add(souffleProgram)
 	for goal := range goals {
 		f.Add(goal)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		_, fileErr := syntax.Parse(source(text))
 		goal, goalErr := syntax.ParseGoal(source(text))
-		for _, err := range []error{fileErr, goalErr} {
+		_, souffleErr := syntax.ParseSouffle(source(text))
+		for _, err := range []error{fileErr, goalErr, souffleErr} {
 			if fault, ok := errors.AsType[*syntax.Error](err); err != nil && (!ok || fault.Line < 1 || fault.Hint == "") {
 				t.Errorf("the error lacks a position or a hint: %v", err)
 			}

@@ -81,7 +81,7 @@ func (p *printer) expr(expr Expr) {
 		p.list("(", expr.Args, ")")
 	case *Unary:
 		p.WriteString(expr.Op)
-		p.grouped(expr.Of, binding(expr.Of) < selecting)
+		p.grouped(expr.Of, binding(expr.Of) < selecting || isWord(expr.Op))
 	case *Binary:
 		p.grouped(expr.Left, binding(expr.Left) < precedence(expr.Op))
 		p.WriteString(" " + expr.Op + " ")
