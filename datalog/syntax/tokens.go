@@ -32,12 +32,12 @@ const (
 // Tokens lists a source's tokens and comments in order, without the comma that may end a list. Its error
 // is an *Error.
 func Tokens(source *Source) (tokens []Token, err error) {
-	defer catch(&err)
+	defer Catch(&err)
 	kinds := map[lexer.TokenType]TokenKind{
 		nameToken: TokenOperand, literalToken: TokenOperand, fieldToken: TokenOperand, calleeToken: TokenCallee,
 		operatorToken: TokenOperator, selectorToken: TokenSelector, aggregateToken: TokenAggregate, directiveToken: TokenDirective,
 	}
-	scanned := scan(source)
+	scanned := scan(source, false)
 	for _, token := range scanned.tokens[:len(scanned.tokens)-1] {
 		tokens = append(tokens, Token{scanned.pos(token.Pos), kinds[token.Type], token.Value})
 	}
