@@ -417,6 +417,7 @@ type GetPolicyResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Hash          string                 `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
 	Policy        *Policy                `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
+	ConfigJson    string                 `protobuf:"bytes,3,opt,name=config_json,json=configJson,proto3" json:"config_json,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -463,6 +464,13 @@ func (x *GetPolicyResponse) GetPolicy() *Policy {
 		return x.Policy
 	}
 	return nil
+}
+
+func (x *GetPolicyResponse) GetConfigJson() string {
+	if x != nil {
+		return x.ConfigJson
+	}
+	return ""
 }
 
 type SetServerPolicyRequest struct {
@@ -599,10 +607,12 @@ const file_forebear_v1_policy_proto_rawDesc = "" +
 	"\x05fault\x18\x02 \x01(\v2\x18.forebear.v1.PolicyFaultR\x05fault\"@\n" +
 	"\x10GetPolicyRequest\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x18\n" +
-	"\asession\x18\x02 \x01(\tR\asession\"T\n" +
+	"\asession\x18\x02 \x01(\tR\asession\"u\n" +
 	"\x11GetPolicyResponse\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12+\n" +
-	"\x06policy\x18\x02 \x01(\v2\x13.forebear.v1.PolicyR\x06policy\"~\n" +
+	"\x06policy\x18\x02 \x01(\v2\x13.forebear.v1.PolicyR\x06policy\x12\x1f\n" +
+	"\vconfig_json\x18\x03 \x01(\tR\n" +
+	"configJson\"~\n" +
 	"\x16SetServerPolicyRequest\x12+\n" +
 	"\x06policy\x18\x01 \x01(\v2\x13.forebear.v1.PolicyR\x06policy\x12\x1f\n" +
 	"\vconfig_json\x18\x02 \x01(\tR\n" +
