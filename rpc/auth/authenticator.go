@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"time"
 
@@ -22,6 +24,9 @@ type Authenticator struct {
 func (a Authenticator) Authenticate(r *http.Request) (*Identity, error) {
 	header := r.Header["Authorization"]
 	if len(header) == 0 {
+		if key := r.Header.Get("X-Api-Key"); key != "" { // Where SASY's clients put it.
+			return a.Keys.authenticate(key)
+		}
 		if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
 			return fromCertificate(r.TLS.VerifiedChains[0][0])
 		}
@@ -62,4 +67,17 @@ func validated(identity Identity) (*Identity, error) {
 		return nil, err
 	}
 	return &identity, nil
+}
+
+// LoadAuthorities reads a PEM file of CA certificates.
+func LoadAuthorities(path string) (*x509.CertPool, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(text) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return pool, nil
 }

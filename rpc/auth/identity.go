@@ -106,3 +106,12 @@ func Caller(ctx context.Context) *Identity {
 	caller, _ := ctx.Value(contextKey{}).(*Identity)
 	return caller
 }
+
+// BuiltIn is the identity of a data folder's own token for a role, which is Admin or Agent.
+func BuiltIn(role string) *Identity {
+	identity := &Identity{Principal: role, Tenant: monitor.DefaultTenant, Roles: []string{role}}
+	if role == Admin {
+		identity.Roles = append(identity.Roles, Operator)
+	}
+	return identity
+}

@@ -4,9 +4,10 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"iter"
+	"fmt"
 	"time"
 
+	"connectrpc.com/connect"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/forebear-dev/forebear/monitor"
@@ -32,7 +33,19 @@ type Session struct {
 // Session opens a session, or resumes it. An empty id has the server make one. The policy, with its
 // config, becomes the session's own; nil leaves the session with the one it has, if any.
 func (c *Client) Session(ctx context.Context, id string, policy *monitor.Policy) (*Session, error) {
-	request := &pb.OpenSessionRequest{Session: id}
+	return c.open(ctx, &pb.OpenSessionRequest{Session: id}, policy)
+}
+
+// NewSession is Session, but fails with monitor.ErrConflict if the id is taken.
+func (c *Client) NewSession(ctx context.Context, id string, policy *monitor.Policy) (*Session, error) {
+	session, err := c.open(ctx, &pb.OpenSessionRequest{Session: id, MustBeNew: true}, policy)
+	if connect.CodeOf(err) == connect.CodeAlreadyExists {
+		err = fmt.Errorf("%w: %w", monitor.ErrConflict, err)
+	}
+	return session, err
+}
+
+func (c *Client) open(ctx context.Context, request *pb.OpenSessionRequest, policy *monitor.Policy) (*Session, error) {
 	if policy != nil {
 		request.Policy, request.ConfigJson = wire.EncodePolicy(policy.Source()), wire.EncodeObject(policy.Config())
 	}
@@ -66,12 +79,13 @@ func (s *Session) Check(ctx context.Context, request monitor.Request) (monitor.D
 }
 
 // CheckAndWait is Check, but an ask waits for its approval to be settled and is then checked again. It
-// stays an ask if the approval expires. If ctx ends first, the ask is returned with the error.
-func (s *Session) CheckAndWait(ctx context.Context, request monitor.Request) (monitor.Decision, error) {
+// stays an ask if the wait passes or the approval expires.
+func (s *Session) CheckAndWait(ctx context.Context, request monitor.Request, wait time.Duration) (monitor.Decision, error) {
+	deadline := time.Now().Add(wait)
 	decision, err := s.Check(ctx, request)
-	for err == nil && decision.Verdict == monitor.Ask && decision.Approval != "" {
+	for err == nil && decision.Verdict == monitor.Ask && decision.Approval != "" && time.Now().Before(deadline) {
 		var response *pb.GetApprovalResponse
-		response, err = s.client.GetApproval(ctx, &pb.GetApprovalRequest{Id: decision.Approval, Wait: durationpb.New(approvalPoll)})
+		response, err = s.client.GetApproval(ctx, &pb.GetApprovalRequest{Id: decision.Approval, Wait: durationpb.New(time.Until(deadline))})
 		switch approval := response.GetApproval(); {
 		case err != nil || approval.GetState() == pb.ApprovalState_APPROVAL_STATE_EXPIRED:
 			return decision, err
@@ -85,8 +99,6 @@ func (s *Session) CheckAndWait(ctx context.Context, request monitor.Request) (mo
 	return decision, err
 }
 
-const approvalPoll = 30 * time.Second
-
 // End closes the session to new events and checks.
 func (s *Session) End(ctx context.Context) error {
 	_, err := s.client.EndSession(ctx, &pb.EndSessionRequest{Session: s.id})
@@ -95,30 +107,3 @@ func (s *Session) End(ctx context.Context) error {
 
 // NewRequestID is a fresh id for one check and its retries.
 func NewRequestID() string { return rand.Text() }
-
-// All yields every item of a paged list, given a function that fetches the page for a token.
-func All[Item any](fetch func(token string) (items []Item, next string, err error)) iter.Seq2[Item, error] {
-	return func(yield func(Item, error) bool) {
-		for token, more := "", true; more; more = token != "" {
-			items, next, err := fetch(token)
-			if err != nil {
-				yield(*new(Item), err)
-				return
-			}
-			for _, item := range items {
-				if !yield(item, nil) {
-					return
-				}
-			}
-			token = next
-		}
-	}
-}
-
-// Sessions yields every session that the caller can reach.
-func (c *Client) Sessions(ctx context.Context) iter.Seq2[*pb.Session, error] {
-	return All(func(token string) ([]*pb.Session, string, error) {
-		page, err := c.ListSessions(ctx, &pb.ListSessionsRequest{PageToken: token})
-		return page.GetSessions(), page.GetNextPageToken(), err
-	})
-}

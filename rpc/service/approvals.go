@@ -45,6 +45,9 @@ func (s *Service) reaches(ctx context.Context, approval monitor.Approval) bool {
 // GetApproval reads an approval, and may wait for it to be settled.
 func (s *Service) GetApproval(ctx context.Context, request *pb.GetApprovalRequest) (*pb.GetApprovalResponse, error) {
 	deadline := time.Now().Add(min(request.Wait.AsDuration(), maxWait))
+	if limit, bounded := ctx.Deadline(); bounded && limit.Add(-time.Second).Before(deadline) {
+		deadline = limit.Add(-min(time.Second, time.Until(limit)/2)) // Answer before the call itself times out.
+	}
 	for {
 		settled := s.settled.next() // Before the read, so that no settlement falls between the two.
 		approval, err := s.Tenant(ctx).Approval(request.Id)

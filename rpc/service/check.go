@@ -49,7 +49,7 @@ func (s *Service) Check(ctx context.Context, check *pb.CheckRequest) (*pb.CheckR
 	if check.Policy == nil {
 		decision, err = s.Decide(ctx, session, request)
 	} else {
-		decision.Outcome, err = s.try(ctx, session, request, check.Policy)
+		decision.Outcome, err = s.try(ctx, session, request, check)
 	}
 	if err != nil {
 		return nil, err
@@ -68,11 +68,11 @@ func (s *Service) Decide(ctx context.Context, session *monitor.Session, request 
 }
 
 // try is what another policy would say.
-func (s *Service) try(ctx context.Context, session *monitor.Session, request monitor.Request, bundle *pb.Policy) (monitor.Outcome, error) {
+func (s *Service) try(ctx context.Context, session *monitor.Session, request monitor.Request, check *pb.CheckRequest) (monitor.Outcome, error) {
 	if !request.DryRun || len(request.Events) > 0 {
 		return monitor.Outcome{}, invalid("only a dry run with no events can bring a policy")
 	}
-	policy, err := s.Compile(ctx, bundle, "")
+	policy, err := s.Compile(ctx, check.Policy, check.PolicyConfigJson)
 	if err != nil {
 		return monitor.Outcome{}, err
 	}

@@ -67,7 +67,7 @@ func (s *Service) decodeQuery(ctx context.Context, request *pb.QueryRequest) (mo
 		query.Request = &supposed
 	}
 	var err error
-	query.Policy, err = s.Compile(ctx, request.Policy, "")
+	query.Policy, err = s.Compile(ctx, request.Policy, request.PolicyConfigJson)
 	return query, err
 }
 

@@ -62,7 +62,7 @@ func (s *Service) install(slot Slot, policy *monitor.Policy) error {
 	if err := set(policy); err != nil {
 		return err
 	}
-	if policy == nil {
+	if policy == nil || slot == Shadow && s.pinned[slot] { // To drop the flag is to end the trial.
 		return s.slots().Delete(string(slot))
 	}
 	return s.slots().Put(string(slot), []byte(policy.Hash()))

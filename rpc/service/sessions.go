@@ -20,10 +20,15 @@ func (s *Service) OpenSession(ctx context.Context, request *pb.OpenSessionReques
 		return nil, err
 	}
 	var session *monitor.Session
-	resumed := true
-	if request.MustExist {
+	resumed := request.MustExist
+	switch {
+	case request.MustExist && request.MustBeNew:
+		err = invalid("a session cannot both exist and be new")
+	case request.MustExist:
 		session, err = s.resume(ctx, request.Session, policy)
-	} else {
+	case request.MustBeNew:
+		session, err = s.create(ctx, request.Session, policy)
+	default:
 		session, resumed, err = s.Open(ctx, request.Session, policy)
 	}
 	if err != nil {
@@ -35,7 +40,7 @@ func (s *Service) OpenSession(ctx context.Context, request *pb.OpenSessionReques
 
 // Open opens a session for the caller, or resumes it. A policy that is not nil becomes the session's own.
 func (s *Service) Open(ctx context.Context, id string, policy *monitor.Policy) (session *monitor.Session, resumed bool, err error) {
-	session, err = s.Tenant(ctx).Create(id, monitor.SessionOptions{Opener: auth.Caller(ctx).Principal, Policy: policy})
+	session, err = s.create(ctx, id, policy)
 	if !errors.Is(err, monitor.ErrConflict) {
 		return session, false, err
 	}
@@ -43,6 +48,10 @@ func (s *Service) Open(ctx context.Context, id string, policy *monitor.Policy) (
 		err = fmt.Errorf("%w: the session id %q is in use by another principal", auth.ErrDenied, id)
 	}
 	return session, true, err
+}
+
+func (s *Service) create(ctx context.Context, id string, policy *monitor.Policy) (*monitor.Session, error) {
+	return s.Tenant(ctx).Create(id, monitor.SessionOptions{Opener: auth.Caller(ctx).Principal, Policy: policy})
 }
 
 func (s *Service) resume(ctx context.Context, id string, policy *monitor.Policy) (*monitor.Session, error) {

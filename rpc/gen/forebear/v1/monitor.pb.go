@@ -151,7 +151,9 @@ type OpenSessionRequest struct {
 	// An object, which only the session's own policy sees, as config(key, value).
 	ConfigJson string `protobuf:"bytes,3,opt,name=config_json,json=configJson,proto3" json:"config_json,omitempty"`
 	// Fail with not_found rather than open a new session.
-	MustExist     bool `protobuf:"varint,4,opt,name=must_exist,json=mustExist,proto3" json:"must_exist,omitempty"`
+	MustExist bool `protobuf:"varint,4,opt,name=must_exist,json=mustExist,proto3" json:"must_exist,omitempty"`
+	// Fail with already_exists rather than resume a session.
+	MustBeNew     bool `protobuf:"varint,5,opt,name=must_be_new,json=mustBeNew,proto3" json:"must_be_new,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -210,6 +212,13 @@ func (x *OpenSessionRequest) GetConfigJson() string {
 func (x *OpenSessionRequest) GetMustExist() bool {
 	if x != nil {
 		return x.MustExist
+	}
+	return false
+}
+
+func (x *OpenSessionRequest) GetMustBeNew() bool {
+	if x != nil {
+		return x.MustBeNew
 	}
 	return false
 }
@@ -825,9 +834,10 @@ type CheckRequest struct {
 	// Decide, but grant nothing, store no decision, and create or spend no approval.
 	DryRun bool `protobuf:"varint,9,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	// In a dry run, a policy to try in place of those in force.
-	Policy        *Policy `protobuf:"bytes,10,opt,name=policy,proto3" json:"policy,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Policy           *Policy `protobuf:"bytes,10,opt,name=policy,proto3" json:"policy,omitempty"`
+	PolicyConfigJson string  `protobuf:"bytes,11,opt,name=policy_config_json,json=policyConfigJson,proto3" json:"policy_config_json,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *CheckRequest) Reset() {
@@ -941,6 +951,13 @@ func (x *CheckRequest) GetPolicy() *Policy {
 	return nil
 }
 
+func (x *CheckRequest) GetPolicyConfigJson() string {
+	if x != nil {
+		return x.PolicyConfigJson
+	}
+	return ""
+}
+
 type isCheckRequest_Action interface {
 	isCheckRequest_Action()
 }
@@ -1022,9 +1039,11 @@ type QueryRequest struct {
 	// The most rows to return. Zero means the default.
 	Limit uint32 `protobuf:"varint,10,opt,name=limit,proto3" json:"limit,omitempty"`
 	// Stand at a stored decision, with the request, nodes, grants and policies of that time.
-	DecisionId    uint64 `protobuf:"varint,11,opt,name=decision_id,json=decisionId,proto3" json:"decision_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	DecisionId uint64 `protobuf:"varint,11,opt,name=decision_id,json=decisionId,proto3" json:"decision_id,omitempty"`
+	// The config of policy.
+	PolicyConfigJson string `protobuf:"bytes,12,opt,name=policy_config_json,json=policyConfigJson,proto3" json:"policy_config_json,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *QueryRequest) Reset() {
@@ -1132,6 +1151,13 @@ func (x *QueryRequest) GetDecisionId() uint64 {
 		return x.DecisionId
 	}
 	return 0
+}
+
+func (x *QueryRequest) GetPolicyConfigJson() string {
+	if x != nil {
+		return x.PolicyConfigJson
+	}
+	return ""
 }
 
 type QueryResponse struct {
@@ -2178,14 +2204,15 @@ const file_forebear_v1_monitor_proto_rawDesc = "" +
 	"\x0edecision_count\x18\b \x01(\x04R\rdecisionCount\x12!\n" +
 	"\fdenial_count\x18\t \x01(\x04R\vdenialCount\x124\n" +
 	"\aupdated\x18\n" +
-	" \x01(\v2\x1a.google.protobuf.TimestampR\aupdated\"\x9b\x01\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\aupdated\"\xbb\x01\n" +
 	"\x12OpenSessionRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12+\n" +
 	"\x06policy\x18\x02 \x01(\v2\x13.forebear.v1.PolicyR\x06policy\x12\x1f\n" +
 	"\vconfig_json\x18\x03 \x01(\tR\n" +
 	"configJson\x12\x1d\n" +
 	"\n" +
-	"must_exist\x18\x04 \x01(\bR\tmustExist\"\x8d\x01\n" +
+	"must_exist\x18\x04 \x01(\bR\tmustExist\x12\x1e\n" +
+	"\vmust_be_new\x18\x05 \x01(\bR\tmustBeNew\"\x8d\x01\n" +
 	"\x13OpenSessionResponse\x12.\n" +
 	"\asession\x18\x01 \x01(\v2\x14.forebear.v1.SessionR\asession\x12\x18\n" +
 	"\aresumed\x18\x02 \x01(\bR\aresumed\x12,\n" +
@@ -2214,7 +2241,7 @@ const file_forebear_v1_monitor_proto_rawDesc = "" +
 	"\rRecordRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12*\n" +
 	"\x06events\x18\x02 \x03(\v2\x12.forebear.v1.EventR\x06events\"\x10\n" +
-	"\x0eRecordResponse\"\x86\x03\n" +
+	"\x0eRecordResponse\"\xb4\x03\n" +
 	"\fCheckRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12*\n" +
 	"\x06events\x18\x02 \x03(\v2\x12.forebear.v1.EventR\x06events\x12+\n" +
@@ -2227,10 +2254,11 @@ const file_forebear_v1_monitor_proto_rawDesc = "" +
 	"request_id\x18\b \x01(\tR\trequestId\x12\x17\n" +
 	"\adry_run\x18\t \x01(\bR\x06dryRun\x12+\n" +
 	"\x06policy\x18\n" +
-	" \x01(\v2\x13.forebear.v1.PolicyR\x06policyB\b\n" +
+	" \x01(\v2\x13.forebear.v1.PolicyR\x06policy\x12,\n" +
+	"\x12policy_config_json\x18\v \x01(\tR\x10policyConfigJsonB\b\n" +
 	"\x06action\"B\n" +
 	"\rCheckResponse\x121\n" +
-	"\bdecision\x18\x01 \x01(\v2\x15.forebear.v1.DecisionR\bdecision\"\xea\x02\n" +
+	"\bdecision\x18\x01 \x01(\v2\x15.forebear.v1.DecisionR\bdecision\"\x98\x03\n" +
 	"\fQueryRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12!\n" +
 	"\fall_sessions\x18\x02 \x01(\bR\vallSessions\x12\x12\n" +
@@ -2244,7 +2272,8 @@ const file_forebear_v1_monitor_proto_rawDesc = "" +
 	"\x05limit\x18\n" +
 	" \x01(\rR\x05limit\x12\x1f\n" +
 	"\vdecision_id\x18\v \x01(\x04R\n" +
-	"decisionId\"m\n" +
+	"decisionId\x12,\n" +
+	"\x12policy_config_json\x18\f \x01(\tR\x10policyConfigJson\"m\n" +
 	"\rQueryResponse\x12\x18\n" +
 	"\acolumns\x18\x01 \x03(\tR\acolumns\x12$\n" +
 	"\x04rows\x18\x02 \x03(\v2\x10.forebear.v1.RowR\x04rows\x12\x1c\n" +

@@ -1,0 +1,116 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+	"strings"
+
+	"connectrpc.com/connect"
+
+	"github.com/forebear-dev/forebear/datalog"
+	"github.com/forebear-dev/forebear/datalog/syntax"
+	"github.com/forebear-dev/forebear/monitor"
+	"github.com/forebear-dev/forebear/rpc/auth"
+	"github.com/forebear-dev/forebear/rpc/egress"
+	"github.com/forebear-dev/forebear/rpc/wire"
+)
+
+// The interceptor surrounds every call that passes the gate.
+type interceptor struct{ *Server }
+
+func (i interceptor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
+	return func(ctx context.Context, request connect.AnyRequest) (response connect.AnyResponse, err error) {
+		ctx, cancel := context.WithTimeout(ctx, i.limits.Timeout)
+		defer cancel()
+		err = i.run(ctx, request.Spec().Procedure, request.Header(), func(ctx context.Context) error {
+			response, err = next(ctx, request)
+			return err
+		})
+		return response, err
+	}
+}
+
+func (i interceptor) WrapStreamingHandler(next connect.StreamingHandlerFunc) connect.StreamingHandlerFunc {
+	return func(ctx context.Context, stream connect.StreamingHandlerConn) error {
+		return i.run(ctx, stream.Spec().Procedure, stream.RequestHeader(), func(ctx context.Context) error { return next(ctx, stream) })
+	}
+}
+
+func (interceptor) WrapStreamingClient(next connect.StreamingClientFunc) connect.StreamingClientFunc {
+	return next
+}
+
+func (i interceptor) run(ctx context.Context, procedure string, header http.Header, handle func(context.Context) error) (err error) {
+	ctx, call := i.telemetry.begin(ctx, procedure, header)
+	defer func() {
+		if cause := recover(); cause != nil {
+			// The value of a panic may quote a message, so only its type is logged.
+			err = fmt.Errorf("a panic of type %T in %s", cause, debug.Stack())
+		}
+		if err != nil {
+			err = i.translate(procedure, err)
+		}
+		i.telemetry.end(ctx, call, err)
+	}()
+	return handle(ctx)
+}
+
+// codes has the code of each kind of error whose text is fit for the caller.
+var codes = []struct {
+	kind error
+	code connect.Code
+}{
+	{monitor.ErrInvalid, connect.CodeInvalidArgument},
+	{monitor.ErrNotFound, connect.CodeNotFound},
+	{monitor.ErrConflict, connect.CodeAlreadyExists},
+	{monitor.ErrEnded, connect.CodeFailedPrecondition},
+	{monitor.ErrSelfApproval, connect.CodePermissionDenied},
+	{monitor.ErrClosed, connect.CodeUnavailable},
+	{auth.ErrDenied, connect.CodePermissionDenied},
+	{datalog.ErrBudget, connect.CodeResourceExhausted},
+	{egress.ErrRefused, connect.CodeFailedPrecondition},
+	{egress.ErrUnreachable, connect.CodeUnavailable},
+	{context.DeadlineExceeded, connect.CodeDeadlineExceeded},
+	{context.Canceled, connect.CodeCanceled},
+}
+
+// translate gives an error its code. The text of any error that is not the caller's doing may name the
+// server's files, so it goes to the log alone.
+func (s *Server) translate(procedure string, err error) *connect.Error {
+	if coded, ok := errors.AsType[*connect.Error](err); ok {
+		return coded
+	}
+	if _, ok := errors.AsType[*syntax.Error](err); ok {
+		coded := connect.NewError(connect.CodeInvalidArgument, err)
+		if detail, err := connect.NewErrorDetail(wire.EncodeFault(err)); err == nil {
+			coded.AddDetail(detail)
+		}
+		return coded
+	}
+	for _, known := range codes {
+		if errors.Is(err, known.kind) {
+			return bareError(known.code, err)
+		}
+	}
+	s.log.Error("a call failed", "procedure", procedure, "error", err)
+	switch {
+	case errors.Is(err, monitor.ErrStorage):
+		return connect.NewError(connect.CodeUnavailable, monitor.ErrStorage)
+	case errors.Is(err, monitor.ErrCorrupt):
+		return connect.NewError(connect.CodeDataLoss, monitor.ErrCorrupt)
+	default:
+		return connect.NewError(connect.CodeInternal, errors.New("the server failed; its log says why"))
+	}
+}
+
+// bareError drops the words that the code already says.
+func bareError(code connect.Code, err error) *connect.Error {
+	text := err.Error()
+	for _, kind := range []error{monitor.ErrInvalid, monitor.ErrNotFound, monitor.ErrConflict, auth.ErrDenied} {
+		text = strings.TrimPrefix(text, kind.Error()+": ")
+	}
+	return connect.NewError(code, errors.New(text))
+}
