@@ -79,6 +79,7 @@ require (
 
 require github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822 // indirect
 require (
+	github.com/agnivade/levenshtein v1.2.2 // indirect
 	github.com/alecthomas/participle/v2 v2.1.4 // indirect
 	go.yaml.in/yaml/v3 v3.0.6 // indirect
 )

@@ -1,0 +1,157 @@
+// Package lint finds what a policy that compiles may still have wrong.
+//
+// Most checks read a rule as its ways (ways.go): the flat conjunctions that result from multiplying out
+// its disjunctions and writing its helper relations in place. In a way, each expression can be followed
+// back to the source and field that it reads (terms.go).
+package lint
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/forebear-dev/forebear/datalog"
+	"github.com/forebear-dev/forebear/datalog/syntax"
+	"github.com/forebear-dev/forebear/stdlib"
+)
+
+// A Finding is one suspect place.
+type Finding struct {
+	Check   string `json:"check"`
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Column  int    `json:"column"`
+	Message string `json:"message"`
+	Hint    string `json:"hint"`
+
+	source *syntax.Source
+}
+
+// String has the form of a compile error: the place and message, the line with a caret, and the hint.
+func (f Finding) String() string {
+	pos := syntax.Pos{Source: &syntax.Source{Name: f.File, Text: f.source.Text}, Line: f.Line, Column: f.Column}
+	return (&syntax.Error{Pos: pos, Message: f.Message + " [" + f.Check + "]", Hint: f.Hint}).Error()
+}
+
+// Options are the settings of one run.
+type Options struct {
+	// Tools has the tools that exist. If it is nil, tool and field names go unchecked.
+	Tools Tools
+}
+
+// Check runs every check, and returns the findings in the policy's own files, in order of place.
+func Check(program *stdlib.Program, options Options) []Finding {
+	l := newLinter(program, options)
+	l.noAllow()
+	l.unusedRelations()
+	l.singleUse()
+	l.neverFires()
+	l.taintAndEvidence()
+	l.mergedSums()
+	l.absentFields()
+	l.emptyLatest()
+	l.growingCost()
+	l.unknownNames()
+	slices.SortFunc(l.findings, func(a, b Finding) int {
+		return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line, a.Column-b.Column,
+			strings.Compare(a.Check, b.Check), strings.Compare(a.Message, b.Message))
+	})
+	return slices.Compact(l.findings)
+}
+
+type linter struct {
+	*stdlib.Program
+	tools     Tools
+	relations map[string]*datalog.Relation
+	rules     []*syntax.Rule // Every rule with a body, the std modules' too.
+	ignored   map[ignore]bool
+	findings  []Finding
+
+	uses     map[string]use
+	expanded map[*syntax.Rule][]*way
+}
+
+func newLinter(program *stdlib.Program, options Options) *linter {
+	l := &linter{
+		Program: program, tools: options.Tools, relations: map[string]*datalog.Relation{},
+		ignored: map[ignore]bool{}, expanded: map[*syntax.Rule][]*way{},
+	}
+	for _, relation := range program.Relations() {
+		l.relations[relation.Name] = &relation
+	}
+	for _, file := range program.Files {
+		l.readIgnores(file)
+		for _, rule := range file.Rules {
+			if rule.Body != nil {
+				l.rules = append(l.rules, rule)
+			}
+		}
+	}
+	l.uses = l.findUses()
+	return l
+}
+
+// own reports whether a place is in a file that the policy's author can edit.
+func (l *linter) own(pos syntax.Pos) bool {
+	return slices.Contains(l.Policy.Sources(), pos.Source) && (!stdlib.IsModule(pos.File()) || pos.File() == l.Policy.Name())
+}
+
+// written reports whether the tree at a place is as its author typed it, and not a translation.
+func (l *linter) written(pos syntax.Pos) bool {
+	return l.own(pos) && !stdlib.IsConstitution(pos.File())
+}
+
+func (l *linter) report(check string, pos syntax.Pos, hint, format string, args ...any) {
+	if l.own(pos) && !l.ignored[ignore{check, pos.Source, pos.Line}] {
+		l.findings = append(l.findings, Finding{
+			check, l.Policy.Path(pos.File()), pos.Line, pos.Column, fmt.Sprintf(format, args...), hint, pos.Source,
+		})
+	}
+}
+
+// An ignore silences one check on one line.
+type ignore struct {
+	check  string
+	source *syntax.Source
+	line   int
+}
+
+// readIgnores reads the comments "lint:ignore CHECK". One covers the statement that it is in, or else the next.
+func (l *linter) readIgnores(file *syntax.File) {
+	for _, comment := range file.Comments {
+		_, rest, found := strings.Cut(comment.Text, "lint:ignore")
+		if !found {
+			continue
+		}
+		first, last := statementAt(file, comment.Line)
+		for _, check := range strings.FieldsFunc(rest, func(r rune) bool { return strings.ContainsRune(" \t\n,:.*/", r) }) {
+			for line := first; line <= last; line++ {
+				l.ignored[ignore{check, file.Source, line}] = true
+			}
+		}
+	}
+}
+
+// statementAt is the first and last lines of the first statement that has not ended before a line.
+func statementAt(file *syntax.File, line int) (first, last int) {
+	consider := func(start, end int) {
+		if end >= line && (first == 0 || start < first) {
+			first, last = start, end
+		}
+	}
+	for _, decl := range file.Decls {
+		consider(decl.Line, decl.Line)
+	}
+	for _, rule := range file.Rules {
+		consider(rule.Line, rule.End.Line)
+	}
+	return first, last
+}
+
+func (l *linter) growingCost() {
+	for _, scan := range l.Scans() {
+		l.report("growing-cost", scan.Pos, "test one node at a time, and join it to the call with = or by a relation's column",
+			"a check's cost will grow with the history: %s", scan.Why)
+	}
+}
