@@ -1,7 +1,13 @@
 package stdlib
 
-import "github.com/forebear-dev/forebear/datalog/syntax"
+import (
+	"github.com/forebear-dev/forebear/datalog/syntax"
+	"github.com/forebear-dev/forebear/stdlib/constitution"
+)
 
 func parseNative(source *syntax.Source) (*syntax.File, error) {
-	return nil, syntax.Errorf(syntax.Pos{Source: source}, "the parser is not built yet")
+	if IsConstitution(source.Name) {
+		return constitution.Parse(source)
+	}
+	return syntax.Parse(source)
 }

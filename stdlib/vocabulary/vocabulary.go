@@ -2,8 +2,6 @@
 package vocabulary
 
 import (
-	"time"
-
 	"github.com/forebear-dev/forebear/datalog/schema"
 	"github.com/forebear-dev/forebear/datalog/value"
 )
@@ -47,10 +45,6 @@ const (
 
 	OutputCount
 )
-
-// Time is a time as policies see it: seconds since 1970 UTC, exact to the microsecond. Durations are
-// seconds too, so both work with ordinary arithmetic.
-func Time(t time.Time) value.Value { return value.FixedPoint(t.UnixMicro(), 6) }
 
 // Prelude is the native relations with a table of functions. A function's Ambient name is a key of
 // the request's context. The caller owns the result and may append to it.
