@@ -3,6 +3,8 @@
 package schema
 
 import (
+	"math/bits"
+
 	"github.com/forebear-dev/forebear/datalog/value"
 	"github.com/forebear-dev/forebear/internal/posset"
 )
@@ -135,6 +137,9 @@ type Function struct {
 	Doc string
 }
 
+// Param is the kinds that the i-th argument may have.
+func (f *Function) Param(i int) value.Kinds { return f.Params[min(i, len(f.Params)-1)] }
+
 // A Call is the body of a Function.
 type Call func(args []value.Value) value.Value
 
@@ -143,6 +148,9 @@ type Columns uint64
 
 // Has reports whether column is in the set.
 func (c Columns) Has(column int) bool { return c&(1<<column) != 0 }
+
+// Len counts the columns in the set.
+func (c Columns) Len() int { return bits.OnesCount64(uint64(c)) }
 
 // A History is the two logs of one session. Entries never change, and a node's inputs come before it.
 type History interface {
