@@ -8,6 +8,7 @@ package lint
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -25,12 +26,12 @@ type Finding struct {
 	Message string `json:"message"`
 	Hint    string `json:"hint"`
 
-	source *syntax.Source
+	text string // Of the whole file.
 }
 
 // String has the form of a compile error: the place and message, the line with a caret, and the hint.
 func (f Finding) String() string {
-	pos := syntax.Pos{Source: &syntax.Source{Name: f.File, Text: f.source.Text}, Line: f.Line, Column: f.Column}
+	pos := syntax.Pos{Source: &syntax.Source{Name: f.File, Text: f.text}, Line: f.Line, Column: f.Column}
 	return (&syntax.Error{Pos: pos, Message: f.Message + " [" + f.Check + "]", Hint: f.Hint}).Error()
 }
 
@@ -40,9 +41,29 @@ type Options struct {
 	Tools Tools
 }
 
-// Check runs every check, and returns the findings in the policy's own files, in order of place.
-func Check(program *stdlib.Program, options Options) []Finding {
-	l := newLinter(program, options)
+// Check runs every check on policies, and returns the findings in their own files, in order of place.
+// Policies may share a file: a relation in it is unused only if none of them uses it.
+func Check(options Options, programs ...*stdlib.Program) []Finding {
+	var findings []Finding
+	readers := map[string]int{}
+	for _, program := range programs {
+		findings = append(findings, newLinter(program, options).run()...)
+		for _, source := range program.Policy.Sources() {
+			readers[program.Policy.Path(source.Name)]++
+		}
+	}
+	reports := map[Finding]int{}
+	for _, finding := range findings {
+		reports[finding]++
+	}
+	maps.DeleteFunc(reports, func(f Finding, count int) bool { return f.Check == "unused-relation" && count < readers[f.File] })
+	return slices.SortedFunc(maps.Keys(reports), func(a, b Finding) int {
+		return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line, a.Column-b.Column,
+			strings.Compare(a.Check, b.Check), strings.Compare(a.Message, b.Message), strings.Compare(a.Hint, b.Hint))
+	})
+}
+
+func (l *linter) run() []Finding {
 	l.noAllow()
 	l.unusedRelations()
 	l.singleUse()
@@ -53,11 +74,7 @@ func Check(program *stdlib.Program, options Options) []Finding {
 	l.emptyLatest()
 	l.growingCost()
 	l.unknownNames()
-	slices.SortFunc(l.findings, func(a, b Finding) int {
-		return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line, a.Column-b.Column,
-			strings.Compare(a.Check, b.Check), strings.Compare(a.Message, b.Message))
-	})
-	return slices.Compact(l.findings)
+	return l.findings
 }
 
 type linter struct {
@@ -105,7 +122,7 @@ func (l *linter) written(pos syntax.Pos) bool {
 func (l *linter) report(check string, pos syntax.Pos, hint, format string, args ...any) {
 	if l.own(pos) && !l.ignored[ignore{check, pos.Source, pos.Line}] {
 		l.findings = append(l.findings, Finding{
-			check, l.Policy.Path(pos.File()), pos.Line, pos.Column, fmt.Sprintf(format, args...), hint, pos.Source,
+			check, l.Policy.Path(pos.File()), pos.Line, pos.Column, fmt.Sprintf(format, args...), hint, pos.Source.Text,
 		})
 	}
 }

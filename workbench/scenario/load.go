@@ -30,8 +30,26 @@ func IsTestFile(path string) bool {
 	return strings.HasSuffix(name, "_test.yaml") || strings.HasSuffix(name, "_test.yml")
 }
 
-// TestFileOf is the path of the scenarios that go with a policy.
-func TestFileOf(policy string) string { return stem(policy) + "_test.yaml" }
+// TestFileOf finds the scenarios beside a policy. A YAML file that has none beside it is taken to hold them.
+func TestFileOf(path string) (string, error) {
+	if beside := existing(stem(path), "_test.yaml", "_test.yml"); beside != "" {
+		return beside, nil
+	}
+	if stdlib.IsConstitution(path) {
+		return path, nil
+	}
+	return "", fmt.Errorf("%s has no tests: write them in %s_test.yaml", path, stem(path))
+}
+
+// existing is the first path, made of a stem and one of the endings, that has a file.
+func existing(stem string, endings ...string) string {
+	for _, ending := range endings {
+		if _, err := os.Stat(stem + ending); err == nil {
+			return stem + ending
+		}
+	}
+	return ""
+}
 
 func stem(path string) string { return strings.TrimSuffix(path, filepath.Ext(path)) }
 
@@ -105,13 +123,7 @@ func policyBeside(path string) string {
 	if !IsTestFile(path) {
 		return ""
 	}
-	base := stem(path)[:len(stem(path))-len("_test")]
-	for _, extension := range []string{".dl", ".yaml", ".yml", ".json"} {
-		if _, err := os.Stat(base + extension); err == nil {
-			return base + extension
-		}
-	}
-	return ""
+	return existing(stem(path)[:len(stem(path))-len("_test")], ".dl", ".yaml", ".yml", ".json")
 }
 
 func (r *reader) test(named field, shared settings) test {

@@ -112,7 +112,7 @@ func (p *player) check(ctx context.Context, s step, message monitor.Event, call 
 	if mismatch == "" {
 		return nil, nil
 	}
-	explanation, err := why.Explain(ctx, p.session, monitor.Viewpoint{Decision: decision.Seq}, why.Options{})
+	explanation, err := why.Explain(ctx, p.session, monitor.Viewpoint{Decision: decision.Seq}, why.Options{DiskPaths: true})
 	if err != nil {
 		return nil, err
 	}

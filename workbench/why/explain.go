@@ -27,6 +27,8 @@ type Options struct {
 	// MaxHops is the length past which a path keeps only its ends and the nodes that the proof names.
 	// Zero means DefaultMaxHops.
 	MaxHops int
+	// DiskPaths names a policy's files by where they were loaded from, and not relative to its main file.
+	DiskPaths bool
 }
 
 // Explain explains a stored decision, under the policies and with the history of its time, or else a
@@ -41,7 +43,7 @@ func Explain(ctx context.Context, session *monitor.Session, from monitor.Viewpoi
 	}
 	var causes []Cause
 	err = session.Inspect(ctx, from, func(view monitor.Evaluation) error {
-		e := &explainer{Evaluation: view, maxHops: cmp.Or(options.MaxHops, DefaultMaxHops)}
+		e := &explainer{Evaluation: view, Options: options}
 		own, err := e.causes(ctx, outcome.Verdict)
 		request, causes = view.Request, append(causes, own...)
 		return err
@@ -97,9 +99,9 @@ func actionOf(request monitor.Request) string {
 // An explainer explains what one policy says.
 type explainer struct {
 	monitor.Evaluation
-	maxHops int
-	prover  *proof.Prover
-	proofs  int
+	Options
+	prover *proof.Prover
+	proofs int
 }
 
 func (e *explainer) causes(ctx context.Context, verdict monitor.Verdict) ([]Cause, error) {

@@ -1,6 +1,7 @@
 package why
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -110,12 +111,13 @@ func (e *explainer) abridge(chain []string, cited map[int]*proof.Step, covered m
 	for at := range cited {
 		citedIDs[e.History.ID(schema.NodeLog, at)] = at
 	}
-	end := max(e.maxHops/3, 1)
+	maxHops := cmp.Or(e.MaxHops, DefaultMaxHops)
+	end := max(maxHops/3, 1)
 	var path Path
 	skipped := 0
 	for i, id := range chain {
 		at, isCited := citedIDs[id]
-		if len(chain) > e.maxHops && i >= end && i < len(chain)-end && !isCited {
+		if len(chain) > maxHops && i >= end && i < len(chain)-end && !isCited {
 			skipped++
 			continue
 		}

@@ -44,7 +44,10 @@ func (e *explainer) placeOf(step *proof.Step) Place {
 	if step.Cond != nil && step.Cond.Position().Source != nil {
 		pos = step.Cond.Position()
 	}
-	return Place{e.Policy.Source().Path(pos.File()), pos.Line}
+	if e.DiskPaths {
+		return Place{e.Policy.Source().Path(pos.File()), pos.Line}
+	}
+	return Place{pos.File(), pos.Line}
 }
 
 // nodeOf is the node that a value was read from, or "" for the request, a grant or the policy.

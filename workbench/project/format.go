@@ -1,0 +1,56 @@
+package project
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/forebear-dev/forebear/datalog/format"
+	"github.com/forebear-dev/forebear/datalog/syntax"
+	"github.com/forebear-dev/forebear/stdlib"
+)
+
+// ErrOtherDialect is a file that belongs to another tool too, and so is left as it is.
+var ErrOtherDialect = errors.New("only Forebear's own dialect is formatted")
+
+// Format reads a policy file, and gives its text before and after formatting.
+func Format(name string, file io.Reader) (before, after string, err error) {
+	text, err := io.ReadAll(io.LimitReader(file, syntax.MaxSourceBytes+1))
+	if err != nil {
+		return "", "", err
+	}
+	source := &syntax.Source{Name: name, Text: string(text)}
+	if stdlib.IsConstitution(name) {
+		return source.Text, source.Text, ErrOtherDialect
+	}
+	after, err = format.Source(source)
+	return source.Text, after, err
+}
+
+// Replace changes a file's text in one step, so that a crash or a full disk leaves the old text whole. It
+// keeps the file's permissions, and writes through a symbolic link.
+func Replace(path, text string) error {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+	old, err := os.OpenFile(path, os.O_WRONLY, 0) // A rename would get past a read-only file.
+	if err != nil {
+		return err
+	}
+	info, err := old.Stat()
+	if err := errors.Join(err, old.Close()); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.WriteString(text)
+	if err := errors.Join(err, file.Chmod(info.Mode().Perm()), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}
