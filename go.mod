@@ -81,6 +81,8 @@ require github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822 // indir
 
 require (
 	github.com/agnivade/levenshtein v1.2.2 // indirect
+	github.com/chromedp/cdproto v0.160.1 // indirect
+	github.com/chromedp/chromedp v0.24.0 // indirect
 	github.com/coregx/ahocorasick v0.3.1 // indirect
 	go.yaml.in/yaml/v3 v3.0.6 // indirect
 	mvdan.cc/sh/v3 v3.14.1 // indirect

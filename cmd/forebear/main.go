@@ -64,6 +64,9 @@ func run(args []string) exitCode {
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second signal kills a command that is slow to wind down.
 
+	// A closed pipe becomes a write error, so that `forebear replay … | head` still removes its temporary store.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
 	err := dispatch(ctx, args, &console{os.Stdin, os.Stdout, os.Stderr, term.ColorsFor(os.Stdout)})
 	var code exitCode
 	switch {
@@ -71,10 +74,17 @@ func run(args []string) exitCode {
 		return code
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		return exitInterrupted
+	case isClosedStdout(err):
+		return exitFault
 	default:
 		fmt.Fprintln(os.Stderr, term.ColorsFor(os.Stderr).Red("forebear:"), term.Text(err.Error()))
 		return exitFault
 	}
+}
+
+func isClosedStdout(err error) bool {
+	failure, ok := errors.AsType[*os.PathError](err)
+	return ok && failure.Path == os.Stdout.Name() && errors.Is(failure, syscall.EPIPE)
 }
 
 func dispatch(ctx context.Context, args []string, console *console) error {

@@ -9,6 +9,8 @@ import (
 	"github.com/forebear-dev/forebear/ingest"
 	"github.com/forebear-dev/forebear/internal/term"
 	"github.com/forebear-dev/forebear/monitor"
+	"github.com/forebear-dev/forebear/rpc/auth"
+	"github.com/forebear-dev/forebear/rpc/target"
 )
 
 func init() { register("replay", "Check every call in a trace against a policy.", &replayCommand{}) }
@@ -20,8 +22,15 @@ type replayCommand struct {
 	JSON   bool    `help:"Print one JSON object for each call."`
 	Quiet  bool    `short:"q" help:"Leave out calls that were allowed without a warning."`
 	FailOn *string `enum:"deny,ask" placeholder:"deny|ask" help:"Exit with 1 if a call gets this verdict or a stricter one."`
-	Data   string  `placeholder:"DIR" xor:"target" help:"Keep the sessions and decisions in this data folder."`
 	configFlags
+
+	// These are targetFlags, but a replay stays in the process unless a flag says otherwise.
+	Server string `placeholder:"URL" help:"Replay into this server."`
+	Token  string `env:"FOREBEAR_TOKEN" help:"With --server, a key or JWT. The default is agent.token in the data folder."`
+	Data   string `placeholder:"DIR" help:"Keep the sessions and decisions in this data folder. With --server, the folder that has its token."`
+	CA     string `name:"tls-ca" env:"FOREBEAR_TLS_CA" placeholder:"FILE" help:"The CA that signed the server's certificate."`
+	Cert   string `name:"tls-cert" env:"FOREBEAR_TLS_CLIENT_CERT" placeholder:"FILE" help:"A client certificate."`
+	Key    string `name:"tls-key" env:"FOREBEAR_TLS_CLIENT_KEY" placeholder:"FILE" help:"Its private key."`
 }
 
 func (c *replayCommand) Run(ctx context.Context, console *console) (err error) {
@@ -29,7 +38,7 @@ func (c *replayCommand) Run(ctx context.Context, console *console) (err error) {
 	if err != nil {
 		return err
 	}
-	create, release, err := c.target(policy)
+	create, release, err := c.open(policy)
 	if err != nil {
 		return err
 	}
@@ -43,7 +52,17 @@ func (c *replayCommand) Run(ctx context.Context, console *console) (err error) {
 	return nil
 }
 
-func (c *replayCommand) target(policy *monitor.Policy) (create ingest.Creator, release func() error, err error) {
+func (c *replayCommand) open(policy *monitor.Policy) (create ingest.Creator, release func() error, err error) {
+	if c.Server != "" {
+		server, err := target.Target{Server: c.Server, Token: c.Token, Data: c.Data, CA: c.CA, Cert: c.Cert, Key: c.Key}.Dial(auth.Agent)
+		if err != nil {
+			return nil, nil, err
+		}
+		create = func(ctx context.Context, id string) (ingest.Session, error) {
+			return server.NewSession(ctx, id, policy)
+		}
+		return create, func() error { server.Close(); return nil }, nil
+	}
 	var m *monitor.Monitor
 	if c.Data == "" {
 		m, err = monitor.OpenTemporary(monitor.Options{NoApprovals: true, NoDecisionLog: true})

@@ -71,12 +71,16 @@ func (p *Progress) erase() {
 	}
 }
 
-// Stop erases the bar for good.
+// Stop erases the bar for good. It may be called more than once.
 func (p *Progress) Stop() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	close(p.stop)
-	p.erase()
+	select {
+	case <-p.stop:
+	default:
+		close(p.stop)
+		p.erase()
+	}
 }
 
 // Above wraps a stream that shares the terminal, so that its lines, written whole, never mix with the bar.

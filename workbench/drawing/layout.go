@@ -1,0 +1,47 @@
+package drawing
+
+import "github.com/d2lang/dagro"
+
+// A Point is in CSS pixels from the drawing's top left corner.
+type Point = dagro.Point
+
+// A Box is a node's top left corner and size.
+type Box struct {
+	X      float64 `json:"x"`
+	Y      float64 `json:"y"`
+	Width  float64 `json:"width"`
+	Height float64 `json:"height"`
+}
+
+const nodeWidth, nodeHeight, conditionHeight = 232, 54, 22
+
+// Layout places the nodes and routes the edges, in layers from the top down.
+func (d *Drawing) Layout() error {
+	if len(d.Nodes) == 0 {
+		return nil
+	}
+	in := dagro.DefaultLayoutInput()
+	in.RankSep, in.NodeSep, in.EdgeSep, in.MarginX, in.MarginY = 30, 28, 16, 24, 24
+	for i, node := range d.Nodes {
+		height := float64(nodeHeight)
+		if node.Condition != "" {
+			height += conditionHeight
+		}
+		in.Nodes = append(in.Nodes, dagro.LayoutNode{ID: name(i), Parent: -1, Width: nodeWidth, Height: height})
+	}
+	for _, edge := range d.Edges {
+		in.Edges = append(in.Edges, dagro.NewLayoutEdge(edge.From, edge.To))
+	}
+	var out dagro.LayoutOutput
+	if err := dagro.LayoutTyped(&in, &out); err != nil {
+		return err
+	}
+	d.Width, d.Height = out.Width, out.Height
+	for i, at := range out.Nodes {
+		d.Nodes[i].Box = Box{at.X - at.Width/2, at.Y - at.Height/2, at.Width, at.Height}
+	}
+	for i, edge := range out.Edges {
+		d.Edges[i].Route = edge.Points
+	}
+	return nil
+}
