@@ -1,0 +1,91 @@
+"""ADK's values as text that is the same after a trip through a database, since node ids are hashes of it."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from google.adk.events import Event
+from google.genai import types
+from pydantic_core import to_jsonable_python
+
+from forebear.message import ToolCall
+
+_encode = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",", ":")).encode
+
+# What a model reads in a part, beside text, calls and their responses.
+ATTACHMENTS = ("inline_data", "file_data", "executable_code", "code_execution_result")
+
+
+def canonical(value: object) -> str:
+    return _encode(
+        to_jsonable_python(value, exclude_none=True, bytes_mode="base64", inf_nan_mode="null", fallback=repr)
+    )
+
+
+def value_text(value: object) -> str:
+    return value if isinstance(value, str) else canonical(value)
+
+
+def detach(value: Any) -> Any:
+    """Copies nested dicts and lists. Anything else may be a live object, and is shared."""
+    kind = type(value)
+    if kind is dict:
+        return {key: detach(item) for key, item in value.items()}
+    if kind is list or kind is tuple:
+        return kind(map(detach, value))
+    return value
+
+
+def response_text(response: object) -> str:
+    """A tool's return value as a model is shown it."""
+    return canonical(response if isinstance(response, dict) else {"result": response})
+
+
+def part_text(part: types.Part) -> str:
+    """All that a part says, but for a call."""
+    pieces = [part.text] if part.text else []
+    if part.function_response:
+        pieces.append(response_text(part.function_response.response or {}))
+    if blob := part.inline_data:
+        pieces.append(f"[{blob.mime_type} sha256:{hashlib.sha256(blob.data or b'').hexdigest()}]")
+    pieces += [canonical(attachment) for name in ATTACHMENTS[1:] if (attachment := getattr(part, name))]
+    return "\n".join(pieces)
+
+
+def fingerprint(part: types.Part) -> str:
+    """Leaves out call ids and thought flags, which ADK itself strips from requests."""
+    if call := part.function_call:
+        return canonical([part_text(part), call.name, call.args or {}])
+    if response := part.function_response:
+        return canonical([part_text(part), response.name, response.parts])
+    return part_text(part)
+
+
+def fingerprints(content: types.Content | None) -> list[str]:
+    return [fingerprint(part) for part in parts_of(content)]
+
+
+def parts_of(content: types.Content | None) -> list[types.Part]:
+    return (content and content.parts) or []
+
+
+def text_of(parts: Iterable[types.Part]) -> str:
+    return "\n".join(filter(None, map(part_text, parts)))
+
+
+def calls_of(parts: Iterable[types.Part]) -> list[ToolCall]:
+    calls = filter(None, (part.function_call for part in parts))
+    return [ToolCall(call.id or "", call.name or "", canonical(call.args or {})) for call in calls]
+
+
+def content_of(event: Event) -> types.Content | None:
+    """What the event contributes to a request."""
+    return event.actions.compaction.compacted_content if event.actions.compaction else event.content
+
+
+def set_content(event: Event, content: types.Content) -> None:
+    if event.actions.compaction:
+        event.actions.compaction.compacted_content = content
+    else:
+        event.content = content

@@ -1,0 +1,35 @@
+"""Ids and verdicts on ADK's own OpenTelemetry spans. Never text, arguments or reasons."""
+
+from collections.abc import Sequence
+
+from opentelemetry import trace
+
+from forebear.call import Call
+
+# A model's inputs grow with the conversation, and its span must not.
+_NEWEST_INPUTS = 32
+
+
+def checked(call: Call) -> None:
+    span = trace.get_current_span()
+    if span.is_recording():
+        _describe(span, call.scope.session.id, call.inputs)
+        span.set_attribute("forebear.verdict", call.decision.verdict)
+        span.set_attribute("forebear.decision_id", call.decision.id)
+        span.set_attribute("forebear.rule_ids", call.decision.rule_ids)
+
+
+def answered(node: str, outcome: str) -> None:
+    trace.get_current_span().set_attributes({"forebear.node_id": node, "forebear.outcome": outcome})
+
+
+def generated(span: trace.Span | None, session_id: str, node: str, inputs: Sequence[str], outcome: str) -> None:
+    if span and span.is_recording():
+        _describe(span, session_id, inputs)
+        span.set_attributes({"forebear.node_id": node, "forebear.outcome": outcome})
+
+
+def _describe(span: trace.Span, session_id: str, inputs: Sequence[str]) -> None:
+    span.set_attribute("forebear.session_id", session_id)
+    span.set_attribute("forebear.input_count", len(inputs))
+    span.set_attribute("forebear.input_ids", inputs[-_NEWEST_INPUTS:])

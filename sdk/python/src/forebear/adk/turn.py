@@ -1,0 +1,135 @@
+"""One call of `Runner.run_async`, and where in it the running code stands."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+from forebear.adk.labels import Nodes
+from forebear.adk.state import TurnState
+from forebear.errors import ForebearError, UnsupportedError
+from forebear.scope import Scope, entered
+
+if TYPE_CHECKING:
+    from google.adk.agents import BaseAgent, InvocationContext
+    from google.adk.models import LlmResponse
+    from opentelemetry.trace import Span
+
+    from forebear.adk.conversation import Conversation
+    from forebear.adk.nodes import NodeRun
+    from forebear.adk.prompt import Prompt
+    from forebear.adk.step import Step
+    from forebear.adk.tools import ToolUse
+    from forebear.sessions import Session
+
+T = TypeVar("T")
+
+
+@dataclass
+class Actor:
+    """One run of one agent."""
+
+    agent: BaseAgent
+    chosen_by: Nodes
+    """The routing decision that it runs because of."""
+    instruction_reads: list[str] = field(default_factory=list)
+    instructions: list[str] = field(default_factory=list)
+    """With `instruction_reads`, what has gone into the request that is being assembled."""
+    prompt: Prompt | None = None
+    response: LlmResponse | None = None
+    span: Span | None = None
+    draft: Nodes | None = None
+    """What the agent's next message is computed from."""
+    draft_is_faked: bool = False
+    said: list[str] = field(default_factory=list)
+
+
+class Turn:
+    def __init__(self, session: Session, conversation: Conversation, parent: Turn | None = None) -> None:
+        self.session = session
+        self.conversation = conversation
+        self.labels = conversation.labels
+        self.state = TurnState(session, conversation.stored_state, self.refuse)
+        self.failure: ForebearError | None = None
+        self.opening_inputs: Nodes = ()
+        """What the message that starts the turn was computed from. Nothing, if a user wrote it."""
+        self.opening_author = ""
+        self.opening: Nodes | None = None
+        self.actors: dict[tuple[str, str | None], Actor] = {}
+        self.uses: dict[tuple[str | None, str], ToolUse] = {}
+        self.event_inputs: dict[str, Nodes] = {}
+        """By event id, the inputs of events that no agent's model wrote."""
+        self.task_inputs: dict[str, Nodes] = {}
+        """By isolation scope, the message that sets a task."""
+        self.allowed_transfers: set[tuple[str | None, str]] = set()
+        self.faked: set[str] = set()
+        """Messages that a callback put in a model's place."""
+        self._parent = parent
+
+    def actor(self, invocation: InvocationContext) -> Actor:
+        name = invocation.agent.name if invocation.agent else ""
+        return self.actors.get((name, invocation.branch)) or self.refuse(f"agent {name!r} was started unobserved")
+
+    def refuse(self, path: str) -> NoReturn:
+        raise self.stop(UnsupportedError(path))
+
+    def stop(self, error: ForebearError) -> ForebearError:
+        """Ends the turn for good. Tools, callbacks and ADK all catch exceptions, so raising one is not enough."""
+        self.failure = self.failure or error
+        if self._parent:
+            self._parent.stop(error)
+        return error
+
+    def require_running(self) -> None:
+        if self.failure:
+            raise self.failure
+
+    async def engine(self, request: Awaitable[T]) -> T:
+        try:
+            return await request
+        except ForebearError as error:
+            self.stop(error)
+            raise
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    turn: Turn
+    node: NodeRun | None = None
+    step: Step | None = None
+
+    def within(self, step: Step) -> Frame:
+        return replace(self, step=step)
+
+
+frame: ContextVar[Frame | None] = ContextVar("forebear_adk_frame", default=None)
+
+
+@contextmanager
+def standing(at: Frame | None, scope: Scope) -> Iterator[None]:
+    token = frame.set(at)
+    try:
+        with entered(scope):
+            yield
+    finally:
+        frame.reset(token)
+
+
+async def drive(
+    items: AsyncGenerator[T, None], enter: Callable[[], AbstractContextManager[Any]]
+) -> AsyncGenerator[T, None]:
+    """Runs a generator inside a context that its consumer stays outside of."""
+    try:
+        while True:
+            with enter():
+                try:
+                    item = await anext(items)
+                except StopAsyncIteration:
+                    return
+            yield item
+    finally:
+        with enter():
+            await items.aclose()
