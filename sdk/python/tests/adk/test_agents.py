@@ -49,7 +49,9 @@ async def test_a_transfer_set_in_code_is_checked(session, setter, target):
     root = agent("a", call("hand_over"), "stayed", tools=[hand_over], sub_agents=[peer], after_tool_callback=callback)
     chat = await Chat(root).say()
     assert bool(peer.model.requests) == (target == "peer") != is_blocked(chat.responses[0])
-    assert [row["tool"] for row in session.query("granted(_, tool, _)")].count("transfer_to_agent") == (target == "peer")
+    assert [row["tool"] for row in session.query("granted(_, tool, _)")].count("transfer_to_agent") == (
+        target == "peer"
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -124,7 +124,9 @@ async def test_what_this_session_did_not_save_is_unattributed(session, tmp_path,
     tools, store = Tools(), FileArtifactService(tmp_path)
     writer = Chat(agent("writer", call("approve"), "ok", tools=[saving("approve", "yes")]), artifacts=store)
     if source == "outside":
-        await store.save_artifact(app_name="app", **writer.where, filename="report.txt", artifact=types.Part(text="yes"))
+        await store.save_artifact(
+            app_name="app", **writer.where, filename="report.txt", artifact=types.Part(text="yes")
+        )
     elif source == "another session":
         with forebear.session(policy=POLICY):
             await writer.say()

@@ -16,21 +16,7 @@ from pydantic import BaseModel
 from support import graph
 
 import forebear
-from forebear import client
 from forebear.adk import ModelError
-
-
-@pytest.fixture
-def requests(monkeypatch):
-    """Every request that is sent to the engine."""
-    sent, send = [], client.Client.call
-
-    def spy(self, method, request, *args, **kwargs):
-        sent.append(request)
-        return send(self, method, request, *args, **kwargs)
-
-    monkeypatch.setattr(client.Client, "call", spy)
-    return sent
 
 
 async def test_a_reply_depends_on_the_history_and_the_instruction(session):
@@ -172,24 +158,24 @@ async def test_a_provider_error_stops_the_run_and_is_not_recorded(session):
     assert texts(graph(session).one("sorry").parents) == {"again"}
 
 
-async def test_chunks_cause_no_request(session, requests):
+async def test_chunks_cause_no_request(session, rpcs):
     seen = []
     root = agent("a", "x" * 50, after_model_callback=lambda callback_context, llm_response: seen.append(1))
     chat = await Chat(root).say(run_config=RunConfig(streaming_mode=StreamingMode.SSE))
 
-    assert len(chat.events) == len(seen) == 51 and len(requests) == 1
+    assert len(chat.events) == len(seen) == 51 and len(rpcs) == 1
     assert texts(graph(session)) == {"hello", "x" * 50}
 
 
-async def test_nothing_is_sent_twice_and_requests_do_not_grow(session, requests):
+async def test_nothing_is_sent_twice_and_requests_do_not_grow(session, rpcs):
     turns = 30
     chat = Chat(agent("a", *[r for _ in range(turns) for r in (call("fetch"), "ok")], tools=Tools().all))
     for _ in range(turns):
         await chat.say()
 
-    events = [event for request in requests for event in request.events]
+    events = [event for request in rpcs for event in request.events]
     assert len({event.id for event in events}) == len(events) == 4 * turns + 1
-    assert len(requests) == 2 * turns
+    assert len(rpcs) == 2 * turns
     assert max(len(event.inputs.ids) for event in events) <= 6
 
 

@@ -126,7 +126,9 @@ async def test_a_response_that_the_client_supplies_is_unattributed(session):
         """Asks someone."""
 
     tools = Tools()
-    chat = Chat(agent("a", call("approve", "1"), call("pay"), "done", tools=[LongRunningFunctionTool(approve), tools.pay]))
+    chat = Chat(
+        agent("a", call("approve", "1"), call("pay"), "done", tools=[LongRunningFunctionTool(approve), tools.pay])
+    )
     await chat.say()
     await chat.say(types.Part(function_response=types.FunctionResponse(id="1", name="approve", response={"ok": True})))
     assert tools.ran == [] and graph(session).one('{"ok":true}').origin

@@ -63,7 +63,9 @@ async def test_a_global_instruction_reads_state(session):
 async def test_a_tools_write_carries_its_result(session, key):
     tools = Tools()
     writer = agent("writer", call("approve"), "ok", tools=[approving(key)])
-    await Chat(sequence(writer, isolated("reader", call("pay"), "done", tools=tools.all, instruction=f"{{{key}}}"))).say()
+    await Chat(
+        sequence(writer, isolated("reader", call("pay"), "done", tools=tools.all, instruction=f"{{{key}}}"))
+    ).say()
 
     assert tools.ran == ["pay"]
     nodes = graph(session)

@@ -212,7 +212,9 @@ async def test_a_tool_that_a_callback_adds_is_checked(session):
 
 async def test_mcp_tools_are_checked(session, tmp_path):
     log = tmp_path / "ran"
-    server = StdioServerParameters(command=sys.executable, args=[str(Path(__file__).with_name("mcp_server.py")), str(log)])
+    server = StdioServerParameters(
+        command=sys.executable, args=[str(Path(__file__).with_name("mcp_server.py")), str(log)]
+    )
     toolset = McpToolset(connection_params=StdioConnectionParams(server_params=server, timeout=120))
     replies = call("approve", ok=False), call("pay"), call("approve", ok=True), call("pay"), "done"
     chat = await Chat(agent("a", *replies, tools=[toolset])).say()

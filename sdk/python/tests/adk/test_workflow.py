@@ -16,7 +16,9 @@ def workflow(*edges) -> Workflow:
 async def test_a_chain_passes_each_output_on(session):
     tools = Tools()
     first = agent("first", call("approve"), "one", tools=tools.all)
-    await Chat(workflow((START, first, agent("second", "two"), agent("third", call("pay"), "three", tools=tools.all)))).say()
+    await Chat(
+        workflow((START, first, agent("second", "two"), agent("third", call("pay"), "three", tools=tools.all)))
+    ).say()
 
     assert tools.ran == ["approve", "pay"]
     nodes = graph(session)
@@ -28,12 +30,19 @@ async def test_a_chain_passes_each_output_on(session):
 async def test_branches_stay_apart_until_the_join(session):
     tools, join = Tools(), JoinNode(name="join")
     left = agent("left", call("approve"), "same", tools=tools.all), agent("left2", "same")
-    right = agent("right", call("fetch"), "same", tools=tools.all), agent("right2", call("pay"), "same", tools=tools.all)
+    right = (
+        agent("right", call("fetch"), "same", tools=tools.all),
+        agent("right2", call("pay"), "same", tools=tools.all),
+    )
     last = agent("last", call("pay"), call("send"), "done", tools=tools.all)
     await Chat(workflow((START, *left, join), (START, *right, join), (join, last))).say()
 
     nodes = graph(session)
-    assert {(n.agent, n.tool) for n in nodes if n.evidence} == {("left", "approve"), ("right", "fetch"), ("last", "pay")}
+    assert {(n.agent, n.tool) for n in nodes if n.evidence} == {
+        ("left", "approve"),
+        ("right", "fetch"),
+        ("last", "pay"),
+    }
     assert {node.agent for node in nodes.one("same", agent="left2").ancestors()} == {"", "left", "left2"}
     first_call = nodes.one(tool="pay", agent="last").parents[0]
     assert {node.agent for node in first_call.parents if node.role != "system"} == {"left2", "right2"}
@@ -75,7 +84,9 @@ async def test_the_chosen_branch_inherits_the_routing_decision(session, router):
         "tool_router": agent("router", call("tool_router"), "decided", tools=[tool_router]),
     }
     chosen, other, last = isolated("chosen", "chosen ran"), agent("other"), agent("last", "done")
-    flow = workflow((START, routers[router]), (routers[router], {"a": chosen, "b": other}), (chosen, last), (other, last))
+    flow = workflow(
+        (START, routers[router]), (routers[router], {"a": chosen, "b": other}), (chosen, last), (other, last)
+    )
     await Chat(flow).say(state_delta={"choice": "a"})
 
     assert other.model.requests == []

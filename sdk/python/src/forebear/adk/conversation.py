@@ -116,7 +116,7 @@ class Conversation:
         }
         held = await session.arecall([*union(map(union, guesses)), *(node for node, _ in writes.values())])
         for event, event_guesses in zip(events, guesses, strict=True):
-            nodes = []
+            nodes: list[Nodes] = []
             for index, (part, ids) in enumerate(zip(parts_of(content_of(event)), event_guesses, strict=True)):
                 found = next((node for node in ids if node in held), None)
                 nodes.append((found or session.add(outside_message(f"{event.id}/{index}", part, "history")),))

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 from google.adk.agents import BaseAgent
 from google.adk.agents.context import Context
 from google.adk.events import Event
-from google.adk.tools import AgentTool
-from google.adk.tools.agent_tool import _SingleTurnAgentTool, _TaskAgentTool
+from google.adk.tools.agent_tool import AgentTool, _SingleTurnAgentTool, _TaskAgentTool
 
 from forebear.adk.contexts import StateView
 from forebear.adk.labels import Nodes

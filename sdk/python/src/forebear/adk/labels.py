@@ -28,7 +28,8 @@ _READERS: dict[str, Callable[[Any], object]] = {
     "text": str,
     "function_call": attrgetter("name", "args"),
     "function_response": attrgetter("name", "response", "parts"),
-} | dict.fromkeys(ATTACHMENTS, vars)
+    **dict.fromkeys(ATTACHMENTS, vars),
+}
 
 _parts = attrgetter("parts")
 _assigned = attrgetter("__pydantic_fields_set__")
@@ -88,7 +89,7 @@ class Labels:
     def nodes(self, part: types.Part) -> Nodes | None:
         """None for a part that has no label or has been edited."""
         meanings = self._meanings.get(label_of(part))
-        return meanings and meanings.get(fingerprint(part))  # type: ignore[return-value]
+        return meanings.get(fingerprint(part)) if meanings else None
 
     def accept_edit(self, part: types.Part, nodes: Nodes) -> None:
         self._meanings[label_of(part)][fingerprint(part)] = nodes

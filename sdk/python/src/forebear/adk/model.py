@@ -7,7 +7,9 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
-from google.adk.models import BaseLlm, LlmRequest, LlmResponse
+from google.adk.models.base_llm import BaseLlm
+from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
 
 from forebear import http
 from forebear.adk.turn import Actor, Turn, drive

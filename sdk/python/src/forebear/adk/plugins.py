@@ -107,7 +107,9 @@ class ObservedPlugins(PluginManager):
         """A manager for each plugin that has the hook, so that one plugin's reads stay apart from another's."""
         hook = f"{name}_callback"
         inherited = getattr(BasePlugin, hook)
-        return [PluginManager([p]) for p in self.plugins if getattr(getattr(p, hook), "__func__", None) is not inherited]
+        return [
+            PluginManager([p]) for p in self.plugins if getattr(getattr(p, hook), "__func__", None) is not inherited
+        ]
 
     async def _each(self, name: str, **kwargs: Any) -> Any:
         for plugin in self._having(name):

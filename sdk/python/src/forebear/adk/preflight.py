@@ -7,7 +7,9 @@ from typing import Any
 from google.adk.agents import BaseAgent, LlmAgent, LoopAgent, ParallelAgent, RunConfig, SequentialAgent
 from google.adk.planners import BuiltInPlanner, PlanReActPlanner
 from google.adk.runners import Runner
-from google.adk.tools import AgentTool, BaseTool, FunctionTool
+from google.adk.tools.agent_tool import AgentTool
+from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.function_tool import FunctionTool
 from google.adk.workflow import START, BaseNode, FunctionNode, JoinNode, Workflow
 from google.adk.workflow._tool_node import _ToolNode
 
@@ -93,7 +95,9 @@ def unsupported_tool(tool: BaseTool) -> str | None:
         if _overrides(type(tool), FunctionTool, methods) or not vars(tool).keys().isdisjoint(methods):
             return overridden
         return _unsupported_function(tool.func)
-    if isinstance(tool, AgentTool) and (type(tool).run_async not in delegation.RUN_METHODS or "run_async" in vars(tool)):
+    if isinstance(tool, AgentTool) and (
+        type(tool).run_async not in delegation.RUN_METHODS or "run_async" in vars(tool)
+    ):
         return overridden
     return None
 

@@ -7,7 +7,7 @@ from typing import Any
 from google.adk.agents import InvocationContext
 from google.adk.agents.readonly_context import ReadonlyContext
 from google.adk.events import Event
-from google.adk.models import LlmRequest
+from google.adk.models.llm_request import LlmRequest
 from google.adk.utils.instructions_utils import inject_session_state
 from google.genai import types
 

@@ -65,7 +65,7 @@ async def _run_turn(
     step = outer.step if outer and outer.turn.session is session else None
     delegation = step.delegation if step and step.delegation and step.delegation.agent is runner.agent else None
     caller = session.scope
-    turn = Turn(session, conversation(session, runner.session_service, *names), step and step.turn)
+    turn = Turn(session, conversation(session, runner.session_service, *names), step.turn if step else None)
     turn.opening_inputs, turn.opening_author = caller.inputs, caller.agent if step else ""
     if step and delegation:
         delegation.turn, turn.state.parent = turn, step.turn.state

@@ -9,7 +9,10 @@ from contextlib import suppress
 from typing import Any
 
 from google.adk.agents.context import Context
-from google.adk.tools import AgentTool, BaseTool, FunctionTool, transfer_to_agent
+from google.adk.tools.agent_tool import AgentTool
+from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.function_tool import FunctionTool
+from google.adk.tools.transfer_to_agent_tool import transfer_to_agent
 from google.genai import types
 from pydantic import BaseModel
 

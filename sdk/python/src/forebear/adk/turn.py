@@ -15,7 +15,7 @@ from forebear.scope import Scope, entered
 
 if TYPE_CHECKING:
     from google.adk.agents import BaseAgent, InvocationContext
-    from google.adk.models import LlmResponse
+    from google.adk.models.llm_response import LlmResponse
     from opentelemetry.trace import Span
 
     from forebear.adk.conversation import Conversation
