@@ -38,6 +38,7 @@ type vertex struct {
 	shared    int32
 	end       int32 // Where its own inputs end in Graph.inputs.
 	run       int32 // The length of the run of tool events that it ends.
+	answers   bool  // Its role is one that a tool's result can have.
 }
 
 // Load reads the graph that is stored under a prefix of keys.
@@ -103,6 +104,7 @@ func (g *Graph) add(body *Body) {
 	ancestors := g.Reach(list).With(int(at))
 	g.inputs = append(g.inputs, list.own...)
 	node := vertex{id: body.ID, ancestors: ancestors, base: list.base, shared: list.shared, end: int32(len(g.inputs))}
+	node.answers = body.Role == RoleTool || body.Role == RoleExternal
 	if body.Role == RoleTool {
 		node.run = 1
 		if at > 0 && !body.closesRun {
@@ -162,12 +164,15 @@ func (g *Graph) Find(id string) (int, error) {
 // Ancestors is the node at a position and every node that it depends on.
 func (g *Graph) Ancestors(position int) posset.Set { return g.nodes[position].ancestors }
 
+// MayBeResult is false if a node's role rules out its having a Tool, which spares reading its Body.
+func (g *Graph) MayBeResult(position int) bool { return g.nodes[position].answers }
+
 // All is the set of every node.
 func (g *Graph) All() posset.Set { return g.all }
 
 // Size estimates the bytes of memory that g holds.
 func (g *Graph) Size() int {
-	const empty, perVertex, perMapEntry, perSharedSet = 800, 56, 48, 64
+	const empty, perVertex, perMapEntry, perSharedSet = 800, 64, 48, 64
 	return empty + g.bytes + perVertex*cap(g.nodes) + 4*cap(g.inputs) +
 		perMapEntry*(len(g.positions)+len(g.callers)) + perSharedSet*len(g.sharedSet) + g.bodies.size()
 }

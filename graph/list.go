@@ -62,6 +62,19 @@ func (g *Graph) Resolve(prefix Prefix, ids []string, reuse List) (List, error) {
 	return list, nil
 }
 
+// CheckRecorded is the error that Resolve gave for a missing input when the graph had only length nodes.
+func (g *Graph) CheckRecorded(prefix Prefix, ids []string, length int) error {
+	if prefix != (Prefix{}) {
+		ids = append([]string{prefix.Node}, ids...)
+	}
+	for _, id := range ids {
+		if at, found := g.Position(id); !found || at >= length {
+			return unrecorded(id)
+		}
+	}
+	return nil
+}
+
 func unrecorded(id string) error { return Refuse(ErrInvalid, "the input %.80q was never recorded", id) }
 
 // shortest names the same prefix by the earliest node that has all of it.

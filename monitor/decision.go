@@ -1,9 +1,6 @@
 package monitor
 
-import (
-	"fmt"
-	"time"
-)
+import "fmt"
 
 // A Verdict is the answer to a Request. The zero Verdict is Deny, and a lower one is stricter.
 type Verdict uint8
@@ -80,32 +77,4 @@ type Entry struct {
 
 	// Hash covers this entry and every earlier one of the session, in hexadecimal.
 	Hash string
-}
-
-// An ApprovalState says where an approval stands.
-type ApprovalState string
-
-// The states. Pending and Approved become Expired with time.
-const (
-	Pending  ApprovalState = "pending"
-	Approved ApprovalState = "approved"
-	Rejected ApprovalState = "rejected"
-	Used     ApprovalState = "used"
-	Expired  ApprovalState = "expired"
-)
-
-// An Approval is a person's say over one Ask. It is bound to the exact action and inputs, works once,
-// and never overrides a Deny.
-type Approval struct {
-	ID, Session string
-	State       ApprovalState
-
-	Request  Request  // As in Entry.
-	Reasons  []Reason // Why the policy asked.
-	Decision uint64   // The Seq of the check that asked.
-
-	Created, Expires time.Time
-
-	SettledBy, Note string
-	Settled         time.Time
 }

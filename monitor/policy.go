@@ -4,7 +4,11 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
+	"slices"
+	"strconv"
 
+	"github.com/forebear-dev/forebear/datalog/schema"
+	"github.com/forebear-dev/forebear/datalog/syntax"
 	"github.com/forebear-dev/forebear/datalog/value"
 	"github.com/forebear-dev/forebear/stdlib"
 )
@@ -14,6 +18,13 @@ type Policy struct {
 	*stdlib.Program
 	options stdlib.Options
 	hash    string
+
+	// The producer of each source's rows, by its index in the prelude.
+	nodeRows    []nodeRows
+	requestRows []requestRows
+
+	readsLedger bool // A verdict depends on the grants.
+	namesLedger bool // Some rule does, though perhaps only one that a query would reach.
 }
 
 // LoadPolicy reads and compiles a policy file, with no config.
@@ -41,14 +52,37 @@ func Compile(source *stdlib.Policy, options stdlib.Options) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Policy{Program: program, options: options, hash: policyHash(source, options.Config)}, nil
+	p := &Policy{Program: program, options: options, hash: policyHash(source, options)}
+	for _, source := range program.Prelude.Sources {
+		p.nodeRows = append(p.nodeRows, nodeSources[source.Name])
+		p.requestRows = append(p.requestRows, requestSources[source.Name])
+		p.readsLedger = p.readsLedger || source.Scope == schema.Ledger && program.Reads(source.Name)
+	}
+	for _, file := range program.Files {
+		for _, rule := range file.Rules {
+			p.namesLedger = p.namesLedger || rule.Body != nil && p.mentionsLedger(rule.Body)
+		}
+	}
+	return p, nil
 }
 
-func policyHash(source *stdlib.Policy, config map[string]value.Value) string {
-	if len(config) == 0 {
+func (p *Policy) mentionsLedger(cond syntax.Cond) (found bool) {
+	syntax.Walk(cond, func(node syntax.Node) bool {
+		if atom, ok := node.(*syntax.Atom); ok {
+			found = found || slices.ContainsFunc(p.Prelude.Sources, func(source schema.Source) bool {
+				return source.Scope == schema.Ledger && source.Name == atom.Name
+			})
+		}
+		return !found
+	})
+	return found
+}
+
+func policyHash(source *stdlib.Policy, options stdlib.Options) string {
+	if len(options.Config) == 0 && options.Budget == 0 {
 		return source.Hash()
 	}
-	sum := sha256.Sum256(object(config).AppendJSON([]byte(source.Hash())))
+	sum := sha256.Sum256(object(options.Config).AppendJSON([]byte(source.Hash() + strconv.Itoa(options.Budget))))
 	return hex.EncodeToString(sum[:])
 }
 
@@ -60,11 +94,27 @@ func object(fields map[string]value.Value) value.Value {
 	return value.Object(members...)
 }
 
-// Hash identifies the policy's files and config. With no config it is the hash of the files.
-func (p *Policy) Hash() string { return p.hash }
+// Hash identifies the policy's files, config and budget. With only files it is their hash, and for a nil
+// policy it is empty.
+func (p *Policy) Hash() string {
+	if p == nil {
+		return ""
+	}
+	return p.hash
+}
 
 // Source is the policy's files.
 func (p *Policy) Source() *stdlib.Policy { return p.Policy }
 
 // Config is the policy's config. The caller must not change it.
 func (p *Policy) Config() map[string]value.Value { return p.options.Config }
+
+// size estimates the memory that the compiled policy takes.
+func (p *Policy) size() int {
+	const empty, perSourceByte = 16 << 10, 40
+	size := empty + object(p.options.Config).Size()
+	for _, source := range p.Source().Sources() {
+		size += perSourceByte * len(source.Text)
+	}
+	return size
+}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/forebear-dev/forebear/datalog/value"
+	"github.com/forebear-dev/forebear/graph"
 )
 
 // A Request asks whether one action may run: a tool call, or an HTTP request.
@@ -46,4 +47,28 @@ type HTTP struct {
 	Method, URL string
 	Headers     map[string]string // A policy sees the names in lower case.
 	Body        string            // A policy sees the parsed value when it is JSON, else the text.
+}
+
+// MaxRequestBytes bounds a request's arguments, or its HTTP body.
+const MaxRequestBytes = graph.MaxEventBytes
+
+func (r *Request) hasAction() bool { return r.Tool != "" || r.HTTP != nil || len(r.Facts) > 0 }
+
+func (r *Request) validate() error {
+	switch {
+	case r.Tool != "" && r.HTTP != nil:
+		return refuse(ErrInvalid, "a request is for a tool call or for an HTTP request, and cannot be for both")
+	case len(r.Args) > MaxRequestBytes || r.HTTP != nil && len(r.HTTP.Body) > MaxRequestBytes:
+		return refuse(ErrInvalid, "a request is larger than %d MiB", MaxRequestBytes>>20)
+	case r.Shared.Count < 0:
+		return refuse(ErrInvalid, "a request cannot share a negative number of inputs")
+	}
+	if len(r.Context) > 0 {
+		for key, v := range r.Context {
+			if !value.JSON.Has(v.Kind()) {
+				return refuse(ErrInvalid, "the context's %.80q is not a JSON value", key)
+			}
+		}
+	}
+	return nil
 }
