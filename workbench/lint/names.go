@@ -31,13 +31,11 @@ func (l *linter) unknownNames() {
 	}
 	fields := map[fieldUse]*fieldVerdict{}
 	for _, rule := range l.rules {
-		for _, outer := range l.ways(rule) {
-			l.eachNestedWay(outer, func(w *way) {
-				l.unknownTools(w)
-				if w.clash == nil && l.written(rule.Pos) {
-					l.judgeFields(w, fields)
-				}
-			})
+		for _, w := range l.allWays(rule) {
+			l.unknownTools(w)
+			if w.clash == nil && l.written(rule.Pos) {
+				l.judgeFields(w, fields)
+			}
 		}
 	}
 	for use, verdict := range fields {

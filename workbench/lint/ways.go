@@ -11,7 +11,8 @@ import (
 // The limits on expanding one rule. A condition past them stays whole, and the checks know less.
 const (
 	maxWays     = 64
-	maxOpenings = 500
+	maxOpenings = 100
+	maxNested   = 256
 )
 
 // A frame is one use of a rule. Each has variables of its own.
@@ -74,14 +75,19 @@ func (l *linter) extend(w *way, cond syntax.Cond, at *frame) (ways []*way) {
 	return ways
 }
 
-// eachNestedWay visits a way, and then each way into the negations and aggregates of its rule.
-func (l *linter) eachNestedWay(w *way, visit func(*way)) {
-	visit(w)
-	enter := func(cond syntax.Cond) {
-		for _, inner := range l.extend(w, cond, w.root) {
-			l.eachNestedWay(inner, visit)
+// allWays lists a rule's ways, and then the ways from those into its negations and aggregates.
+func (l *linter) allWays(rule *syntax.Rule) []*way {
+	ways := slices.Clone(l.ways(rule))
+	for i := 0; i < len(ways) && len(ways) < maxNested; i++ {
+		for _, cond := range ways[i].nested() {
+			ways = append(ways, l.extend(ways[i], cond, ways[i].root)...)
 		}
 	}
+	return ways
+}
+
+// nested lists the conditions within the way's own negations and aggregates.
+func (w *way) nested() (conds []syntax.Cond) {
 	for _, lit := range w.literals[w.inherited:] {
 		if lit.frame != w.root || lit.isLink() {
 			continue
@@ -89,15 +95,16 @@ func (l *linter) eachNestedWay(w *way, visit func(*way)) {
 		syntax.Walk(lit.cond, func(node syntax.Node) bool {
 			switch node := node.(type) {
 			case *syntax.Not:
-				enter(node.Cond)
+				conds = append(conds, node.Cond)
 			case *syntax.Aggregate:
-				enter(node.Body)
+				conds = append(conds, node.Body)
 			default:
 				return true
 			}
 			return false
 		})
 	}
+	return conds
 }
 
 type expander struct {
