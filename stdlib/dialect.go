@@ -4,6 +4,7 @@ import (
 	"github.com/forebear-dev/forebear/datalog/schema"
 	"github.com/forebear-dev/forebear/datalog/syntax"
 	"github.com/forebear-dev/forebear/stdlib/functions"
+	"github.com/forebear-dev/forebear/stdlib/sasy"
 	"github.com/forebear-dev/forebear/stdlib/vocabulary"
 )
 
@@ -13,10 +14,33 @@ type dialect struct {
 	parse func(*syntax.Source) (*syntax.File, error)
 	// lower gives the files to compile and their prelude. It must not change the trees that it is given.
 	lower func([]*syntax.File) ([]*syntax.File, *schema.Prelude, error)
+	// parseGoal reads a question in the dialect's own syntax. It is nil for the native dialect.
+	parseGoal func([]*syntax.File, *syntax.Source) (syntax.Cond, error)
 }
 
 func dialectOf(main *syntax.Source) dialect {
+	if !IsConstitution(main.Name) && sasy.IsPolicy(main.Text) {
+		return dialect{parse: sasy.Parse, lower: sasy.Lower, parseGoal: sasy.ParseGoal}
+	}
 	return dialect{parse: parseNative, lower: lowerNative}
+}
+
+// IsSASY reports whether the policy is written for SASY.
+func (p *Policy) IsSASY() bool { return p.dialect.parseGoal != nil }
+
+// ParseGoal reads a question about the policy. One about a SASY policy may be in either dialect.
+func (p *Policy) ParseGoal(source *syntax.Source) (syntax.Cond, error) {
+	if !p.IsSASY() {
+		return syntax.ParseGoal(source)
+	}
+	goal, fault := p.dialect.parseGoal(p.files, source)
+	if fault == nil {
+		return goal, nil
+	}
+	if goal, err := syntax.ParseGoal(source); err == nil {
+		return goal, nil
+	}
+	return nil, fault
 }
 
 func lowerNative(files []*syntax.File) ([]*syntax.File, *schema.Prelude, error) {

@@ -1,0 +1,90 @@
+package sasy
+
+import (
+	"github.com/go-json-experiment/json"
+	"github.com/tidwall/gjson"
+
+	"github.com/forebear-dev/forebear/datalog/value"
+)
+
+const (
+	recordVersion = 1
+	recordKey     = "sasy"
+)
+
+// A Record is what a SASY client said of a message that a node has no field for. It is stored as the
+// node's metadata.
+type Record struct {
+	Version  int     `json:"sasy"`
+	Role     string  `json:"role,omitzero"` // The branch of AgentRole.
+	Entity   string  `json:"entity,omitzero"`
+	Metadata *string `json:"metadata,omitzero"`
+	Digest   []byte  `json:"digest,omitzero"` // Of the message as sent, to check later references to it.
+
+	// Edges describes the node's inputs, in order. It is empty if there is nothing to say of any.
+	Edges []EdgeRun `json:"edges,omitempty"`
+}
+
+// An EdgeRun is some consecutive inputs whose details differ only in that Index counts up. A chat's
+// thousand inputs are one or two runs.
+type EdgeRun struct {
+	Count    int    `json:"count"`
+	Index    int64  `json:"index"`    // The first one's place in the model's input, or -1.
+	Proximal int64  `json:"proximal"` // 1, 0, or -1 if unset.
+	Entity   string `json:"entity,omitzero"`
+}
+
+// AddEdge describes the next input, given as a run of one.
+func (r *Record) AddEdge(edge EdgeRun) {
+	if last := len(r.Edges) - 1; last >= 0 && r.Edges[last].at(r.Edges[last].Count) == edge {
+		r.Edges[last].Count++
+	} else {
+		r.Edges = append(r.Edges, edge)
+	}
+}
+
+func (run EdgeRun) at(offset int) EdgeRun {
+	if run.Count = 1; run.Index >= 0 {
+		run.Index += int64(offset)
+	}
+	return run
+}
+
+// EachEdge pairs inputs with their details, each as a run of one.
+func (r *Record) EachEdge(inputs []string, visit func(input string, edge EdgeRun)) {
+	runs, offset := r.Edges, 0
+	for _, input := range inputs {
+		for len(runs) > 0 && offset >= runs[0].Count {
+			runs, offset = runs[1:], 0
+		}
+		if len(runs) == 0 {
+			visit(input, EdgeRun{Count: 1, Index: -1, Proximal: -1})
+		} else {
+			visit(input, runs[0].at(offset))
+			offset++
+		}
+	}
+}
+
+// Data is the edge as an EdgeDataRecord.
+func (run EdgeRun) Data() value.Value {
+	return value.Array(value.Int(run.Proximal), value.Int(run.Index))
+}
+
+// Encode is the record as a node's metadata.
+func (r Record) Encode() (string, error) {
+	r.Version = recordVersion
+	text, err := json.Marshal(r)
+	return string(text), err
+}
+
+// ReadRecord reads a node's metadata. That of a node from any other client becomes the record's Metadata.
+func ReadRecord(metadata string) Record {
+	var record Record
+	switch {
+	case metadata == "":
+	case gjson.Get(metadata, recordKey).Int() != recordVersion || json.Unmarshal([]byte(metadata), &record) != nil:
+		record = Record{Metadata: &metadata}
+	}
+	return record
+}
