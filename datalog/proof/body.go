@@ -104,6 +104,18 @@ func variables(node syntax.Node) []string { return collect(node, true) }
 // outerVariables leaves out those that appear only within negations and aggregates.
 func outerVariables(node syntax.Node) []string { return collect(node, false) }
 
+// boundByAtoms lists the variables in the atoms of a conjunction, all of which it binds.
+func boundByAtoms(cond syntax.Cond) []string {
+	and, ok := cond.(*syntax.And)
+	if !ok {
+		return nil
+	}
+	return outerVariables(&syntax.And{Conds: slices.DeleteFunc(slices.Clone(and.Conds), func(each syntax.Cond) bool {
+		_, atom := each.(*syntax.Atom)
+		return !atom
+	})})
+}
+
 func collect(node syntax.Node, nested bool) (names []string) {
 	syntax.Walk(node, func(node syntax.Node) bool {
 		switch node := node.(type) {

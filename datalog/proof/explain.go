@@ -8,7 +8,7 @@ import (
 
 // explainRule makes the step of a rule from an attempt at its body.
 func (p *Prover) explainRule(a attempt) *Step {
-	step := &Step{Truth: a.truth, Rule: a.rule, Steps: p.explainParts(a)}
+	step := &Step{Truth: a.truth, Rule: a.rule, Aside: a.aside, Steps: p.explainParts(a)}
 	for _, arg := range a.rule.Head.Args {
 		step.Values = p.appendValues(step.Values, arg, a.witness.scope)
 	}
@@ -48,8 +48,10 @@ func (p *Prover) explainPart(a attempt, i int) *Step {
 	part, known := a.parts[i], a.witness.scope
 	step := &Step{Truth: a.truths[i], Rule: a.rule, Cond: part.written}
 	if step.Truth == True && a.witness.truth == Unknown {
-		found := p.ask(part.asked, known, []string{})
-		step.Truth, step.Note = found.truth, found.doubt
+		// Only `x = v.field` can come back false: as a test it fails on an absent field, but not as a definition.
+		if found := p.ask(part.asked, known, []string{}); found.truth == Unknown {
+			step.Truth, step.Note = Unknown, found.doubt
+		}
 	}
 	if part.implied && step.Truth != False {
 		return nil

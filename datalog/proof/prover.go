@@ -126,6 +126,14 @@ func (p *Prover) prepare(cond syntax.Cond, known scope, columns []string) (*data
 		}
 	}
 	query, err := p.program.Prepare(goal)
+	if err == nil && columns == nil {
+		// The evaluator leaves out names such as _x, but they join conditions like any other.
+		hidden := slices.DeleteFunc(unsettled(boundByAtoms(cond), known), func(name string) bool { return slices.Contains(query.Columns, name) })
+		if len(hidden) > 0 {
+			goal.Columns = slices.Concat(query.Columns, hidden)
+			query, err = p.program.Prepare(goal)
+		}
+	}
 	return query, params, err
 }
 

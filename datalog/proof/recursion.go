@@ -61,7 +61,9 @@ type search struct {
 func (p *Prover) deriveRecursively(step *Step, relation *datalog.Relation, row []Binding, truth Truth) []Origin {
 	proved := p.prove(relation.Name, valuesOf(row), truth)
 	if proved == nil {
-		step.Note = "its derivation is too large to rebuild"
+		if truth == True {
+			step.Note = "its derivation is too large to rebuild"
+		}
 		return nil
 	}
 	whole := step

@@ -38,6 +38,9 @@ type Step struct {
 	Values []Binding // What the expressions of the condition, or of the rule's head, stood for.
 	Note   string
 
+	// Aside marks a false rule that is about another kind of request, such as a call of another tool.
+	Aside bool
+
 	// Lookalikes, for a false rule, are entries that would have made it true if they had counted.
 	Lookalikes []Lookalike
 

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/forebear-dev/forebear/datalog"
 	"github.com/forebear-dev/forebear/datalog/proof"
+	"github.com/forebear-dev/forebear/datalog/value"
 	"github.com/forebear-dev/forebear/internal/term"
 	"github.com/forebear-dev/forebear/monitor"
 	"github.com/forebear-dev/forebear/stdlib/vocabulary"
@@ -18,6 +18,7 @@ import (
 // The limits on an explanation's size.
 const (
 	DefaultMaxHops = 10
+	maxInputs      = 100
 	maxProofs      = 20  // Later causes have a reason but no proof.
 	maxValueWidth  = 160 // In characters.
 )
@@ -42,19 +43,19 @@ func Explain(ctx context.Context, session *monitor.Session, from monitor.Viewpoi
 		return nil, err
 	}
 	var causes []Cause
+	inputs := request.Inputs
 	err = session.Inspect(ctx, from, func(view monitor.Evaluation) error {
 		e := &explainer{Evaluation: view, Options: options}
 		own, err := e.causes(ctx, outcome.Verdict)
-		request, causes = view.Request, append(causes, own...)
+		inputs, causes = e.inputs(), append(causes, own...)
 		return err
 	})
-	// A request that never reached the rules, as with an input that was never recorded, still has its reasons.
-	if err != nil && (outcome.Allowed() || !errors.Is(err, monitor.ErrInvalid) && !errors.Is(err, monitor.ErrNotFound)) {
+	if err != nil {
 		return nil, err
 	}
 	return &Explanation{
 		Verdict: outcome.Verdict.String(), Session: session.ID(), Decision: from.Decision,
-		Action: actionOf(request), Inputs: request.Inputs, Causes: settle(causes, outcome),
+		Action: actionOf(request), Inputs: inputs[max(len(inputs)-maxInputs, 0):], Causes: settle(causes, outcome),
 	}, nil
 }
 
@@ -105,6 +106,9 @@ type explainer struct {
 }
 
 func (e *explainer) causes(ctx context.Context, verdict monitor.Verdict) ([]Cause, error) {
+	if e.Refused {
+		return nil, nil // No rule ran, and the outcome's reason says why.
+	}
 	findings, err := e.State.Decide(ctx, e.Facts, nil)
 	if errors.Is(err, datalog.ErrBudget) {
 		return nil, nil // The outcome's reason says so, and a proof would only spend it again.
@@ -131,6 +135,9 @@ func (e *explainer) causes(ctx context.Context, verdict monitor.Verdict) ([]Caus
 	if i := slices.IndexFunc(findings, allows); i >= 0 && verdict == monitor.Allow {
 		rule := findings[i].Rule
 		add("allow", []monitor.Reason{{Text: "a rule allows the call", File: rule.File(), Line: rule.Line}})
+		if e.Outcome.Allowed() {
+			add("allow", []monitor.Reason{{Text: "no rule stops it"}})
+		}
 	}
 	add("warn", e.Outcome.Warnings)
 	add("suggest", e.Outcome.Suggestions)
@@ -162,7 +169,10 @@ func (e *explainer) cause(effect string, reason monitor.Reason, findings []datal
 }
 
 func (e *explainer) prove(effect string, reason monitor.Reason, findings []datalog.Finding) ([]*proof.Step, error) {
-	if reason.File == "" && strings.Contains(reason.Text, "no rule") {
+	// No rule gives the lack of an allow, or the lack of a deny.
+	if reason.File == "" && effect == "allow" {
+		return e.nearestStops()
+	} else if reason.File == "" {
 		return e.prover.Relation("allow", nil)
 	}
 	finding, found := e.findingOf(effect, reason, findings)
@@ -174,6 +184,18 @@ func (e *explainer) prove(effect string, reason monitor.Reason, findings []datal
 		return nil, err
 	}
 	return []*proof.Step{step}, err
+}
+
+// nearestStops is the rules about this kind of call that came nearest to stopping it.
+func (e *explainer) nearestStops() (steps []*proof.Step, err error) {
+	for _, relation := range []string{"deny", "ask"} {
+		nearest, err := e.prover.Relation(relation, []value.Value{value.Absent()})
+		if err != nil {
+			return nil, err
+		}
+		steps = append(steps, slices.DeleteFunc(nearest, func(step *proof.Step) bool { return step.Aside })...)
+	}
+	return steps, nil
 }
 
 // findingOf finds the row behind a reason. One line may give several, so it prefers the row with the

@@ -9,8 +9,8 @@ type Explanation struct {
 	Session  string   `json:"session,omitempty"`
 	Decision uint64   `json:"decision,omitzero"` // Zero for a hypothetical call.
 	Action   string   `json:"action"`            // The tool and its arguments, or the method and URL.
-	Inputs   []string `json:"inputs"`
-	Causes   []Cause  `json:"causes"` // Those that decided the verdict come first.
+	Inputs   []string `json:"inputs"`            // The last hundred, if it has more.
+	Causes   []Cause  `json:"causes"`            // Those that decided the verdict come first.
 }
 
 // A Cause is one row of deny, ask, allow, warn or suggest, or the lack of an allow.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/forebear-dev/forebear/datalog/proof"
 	"github.com/forebear-dev/forebear/datalog/schema"
-	"github.com/forebear-dev/forebear/datalog/syntax"
 	"github.com/forebear-dev/forebear/internal/term"
 	"github.com/forebear-dev/forebear/stdlib/vocabulary"
 )
@@ -69,7 +68,7 @@ func (e *explainer) paths(steps []*proof.Step) ([]Path, error) {
 // tellsMore prefers a condition that holds, and one on a node's content to one on its place in the graph.
 func tellsMore(step, other *proof.Step) bool {
 	score := func(step *proof.Step) (score int) {
-		if _, negated := step.Cond.(*syntax.Not); !negated && step.Truth == proof.True {
+		if !negated(step) && step.Truth == proof.True {
 			score += 2
 		}
 		if step.Row.Source.Shape == schema.Rows {
@@ -98,11 +97,14 @@ func (e *explainer) chain(from int, waypoints []int) ([]string, error) {
 			from = next
 		}
 	}
-	var inputs []string
+	return chain, extend(e.inputs()...)
+}
+
+func (e *explainer) inputs() (inputs []string) {
 	for _, input := range e.Facts.AppendRows(nil, vocabulary.Input) {
 		inputs = append(inputs, input.Text())
 	}
-	return chain, extend(inputs...)
+	return inputs
 }
 
 // abridge describes a chain's nodes: all of a short one, and of a long one its ends and those that are cited.

@@ -84,8 +84,10 @@ func (e *explainer) summarise(steps []*proof.Step) (sentences []string) {
 				add(e.name(lookalike.Entry) + " would match, but this call does not depend on it")
 			}
 		}
-		if step.Truth == proof.False && step.Cond != nil && len(step.Steps) == 0 {
+		// A negation fails because something holds, so nothing under it is a miss of this rule.
+		if step.Truth == proof.False && step.Cond != nil && (len(step.Steps) == 0 || negated(step)) {
 			add(e.miss(step))
+			return
 		}
 		for _, inner := range step.Steps {
 			if len(step.Lookalikes) == 0 {
@@ -101,6 +103,9 @@ func (e *explainer) summarise(steps []*proof.Step) (sentences []string) {
 
 // miss describes a failed condition by the values that it met.
 func (e *explainer) miss(step *proof.Step) string {
+	if source := step.Row.Source; source != nil && source.Shape == schema.Precedes && len(step.Values) == 2 && !negated(step) {
+		return e.name(step.Values[1].Value.Text()) + " does not depend on " + e.name(step.Values[0].Value.Text())
+	}
 	var facts []string
 	origins := 0
 	for _, binding := range step.Values {
@@ -125,10 +130,15 @@ func (e *explainer) miss(step *proof.Step) string {
 		return strings.Join(facts, "; ")
 	case len(facts) > 0:
 		return textOf(step) + " is false: " + strings.Join(facts, "; ")
-	case step.Row.Source != nil && step.Row.Source.Scope == schema.Ancestry:
+	case step.Row.Source != nil && step.Row.Source.Scope == schema.Ancestry && !negated(step):
 		return "nothing that this call depends on matches " + textOf(step)
 	}
 	return textOf(step) + " is false"
+}
+
+func negated(step *proof.Step) bool {
+	_, not := step.Cond.(*syntax.Not)
+	return not
 }
 
 // owner names what a value was read from.

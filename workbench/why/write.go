@@ -1,6 +1,7 @@
 package why
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -113,12 +114,11 @@ func (p *printer) path(path Path) {
 		if hop.Skipped > 0 {
 			p.line(2, p.colors.Dim("⋮ "+term.Count(hop.Skipped, "message")))
 		}
-		what := hop.Role
-		if hop.Agent != "" {
-			what += " [" + hop.Agent + "]"
-		}
-		if hop.Tool != "" && hop.Role != "tool" {
-			what += " calls"
+		what := cmp.Or(hop.Agent, hop.Role)
+		if hop.Role == "tool" {
+			what = hop.Tool + " returns"
+		} else if hop.Tool != "" {
+			what += " calls " + hop.Tool
 		}
 		excerpt, condition := "", ""
 		if hop.Text != "" {
@@ -127,7 +127,7 @@ func (p *printer) path(path Path) {
 		if hop.Condition != "" {
 			condition = p.colors.Cyan(term.Line("← " + hop.Condition))
 		}
-		p.line(2, p.colors.Bold(term.Line(hop.Node)), term.Line(strings.TrimSpace(what+" "+hop.Tool)), excerpt, condition)
+		p.line(2, p.colors.Bold(term.Line(hop.Node)), term.Line(what), excerpt, condition)
 	}
 }
 
