@@ -24,7 +24,7 @@ type Analysis struct {
 
 // Check analyses a policy, given as all of its files.
 func Check(files []*syntax.File, prelude *schema.Prelude) (checked *Analysis, err error) {
-	defer catch(&err)
+	defer syntax.Catch(&err)
 	a := &Analysis{
 		Program:   &ir.Program{Prelude: prelude, Relations: map[string]*ir.Relation{}},
 		functions: map[string][]*schema.Function{},
@@ -43,16 +43,6 @@ func Check(files []*syntax.File, prelude *schema.Prelude) (checked *Analysis, er
 
 // A fault unwinds to the package's entry points as a panic, since no caller in between can mend it.
 func fail(fault *syntax.Error) { panic(fault) }
-
-func catch(err *error) {
-	switch fault := recover().(type) {
-	case nil:
-	case *syntax.Error:
-		*err = fault
-	default:
-		panic(fault)
-	}
-}
 
 // normalise repeats until the stratum's column types stop growing. A type fault counts only in the last
 // round, since earlier ones see too few kinds.
@@ -111,7 +101,7 @@ func (a *Analysis) separateFacts(stratum *ir.Stratum) {
 
 // Goal checks a query. If columns is nil, it reports every variable that each alternative binds.
 func (a *Analysis) Goal(cond syntax.Cond, params, columns []string) (goal *ir.Goal, err error) {
-	defer catch(&err)
+	defer syntax.Catch(&err)
 	a.references(cond, false, func(*ir.Relation, *syntax.Atom, bool) {})
 	n := &normaliser{Analysis: a}
 	goal = &ir.Goal{Columns: columns}

@@ -2,12 +2,9 @@ package analysis
 
 import (
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/agnivade/levenshtein"
 
 	"github.com/forebear-dev/forebear/datalog/ir"
 	"github.com/forebear-dev/forebear/datalog/schema"
@@ -168,25 +165,8 @@ func (a *Analysis) references(node syntax.Node, negative bool, visit func(*ir.Re
 
 func (a *Analysis) unknownRelation(atom *syntax.Atom) *syntax.Error {
 	fault := syntax.Errorf(atom.Pos, "unknown relation %s", atom.Name)
-	if name := nearest(atom.Name, maps.Keys(a.Relations), maps.Keys(a.functions)); name != "" {
+	if name := syntax.Nearest(atom.Name, maps.Keys(a.Relations), maps.Keys(a.functions)); name != "" {
 		return fault.WithHint("did you mean %s?", name)
 	}
 	return fault.WithHint("define it with a rule or a fact, or declare it with .decl if it may be empty")
-}
-
-// nearest is the candidate that name is most likely a slip for, or "".
-func nearest(name string, candidates ...iter.Seq[string]) string {
-	const longestName = 200
-	best, limit := "", len(name)/3+2
-	for _, names := range candidates {
-		for _, candidate := range slices.Sorted(names) {
-			if len(name)+len(candidate) > longestName {
-				continue
-			}
-			if distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); distance < min(limit, len(name)) {
-				best, limit = candidate, distance
-			}
-		}
-	}
-	return best
 }

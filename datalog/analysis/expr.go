@@ -61,7 +61,7 @@ func (s *scope) unbound(v *syntax.Var, hint string) *syntax.Error {
 	}
 	fault := syntax.Errorf(v.Pos, "variable %s is not bound", v.Name)
 	for around := s; around != nil; around = around.outer {
-		if name := nearest(v.Name, maps.Keys(around.names)); name != "" {
+		if name := syntax.Nearest(v.Name, maps.Keys(around.names)); name != "" {
 			return fault.WithHint("did you mean %s? If not, %s", name, hint)
 		}
 	}
@@ -127,7 +127,7 @@ func (s *scope) call(pos syntax.Pos, name string, args []syntax.Expr) *ir.Expr {
 	if s.Relations[name] != nil {
 		panic(fault.WithHint("%s is a relation: use it as a condition, with a variable for the column that you want", name))
 	}
-	if similar := nearest(name, maps.Keys(s.functions)); similar != "" {
+	if similar := syntax.Nearest(name, maps.Keys(s.functions)); similar != "" {
 		panic(fault.WithHint("did you mean %s?", similar))
 	}
 	panic(fault.WithHint("docs/functions.md lists the functions"))

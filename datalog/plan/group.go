@@ -46,10 +46,22 @@ func (g *group) add(literal *ir.Literal) {
 // decides reports whether the entry and the group's variables are enough to run a literal.
 func (g *group) decides(literal *ir.Literal) bool {
 	if literal.Kind == ir.Atom {
-		return g.static(literal) && overlaps(literal.Args, g.local)
+		return g.static(literal) && overlaps(literal.Args, g.local) || g.isParent(literal)
 	}
 	look := lookback{Catalog: g.Catalog, node: g.entry, scope: g.scope}
 	return len(literal.Needs) > 0 && within(literal.Needs, g.local) && look.literal(literal, nil) && !g.looksAtItself(literal)
+}
+
+// isParent reports whether an atom speaks of a node that the group's edges lead to. If the entry is
+// known, its edges are followed on demand instead.
+func (g *group) isParent(atom *ir.Literal) bool {
+	node := g.anchorOf(atom)
+	if node == nil || g.bound[node] || g.bound[g.entry] {
+		return false
+	}
+	look := lookback{Catalog: g.Catalog, node: g.entry, scope: g.scope}
+	earlier, ok := look.body(g.members, nil)
+	return ok && earlier[node] && look.literal(atom, earlier) && !g.looksAtItself(atom)
 }
 
 // looksAtItself reports whether a literal might read the view that is being planned. That view reads the
