@@ -9,6 +9,9 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/forebear-dev/forebear/monitor"
+	"github.com/forebear-dev/forebear/rpc/servertest"
 )
 
 // commandOutput runs a command in this process.
@@ -70,4 +73,9 @@ func replayCase(t *testing.T, dir string, flags ...string) {
 			t.Errorf("row %d: got %swant %s", i+1, line, want[i])
 		}
 	}
+}
+
+func TestCasesThroughAServer(t *testing.T) {
+	s := servertest.Start(t, servertest.Options{Monitor: monitor.Options{NoSync: true}})
+	eachCase(t, func(t *testing.T, dir string) { replayCase(t, dir, "--server", s.URL, "--token", s.AgentToken) })
 }
