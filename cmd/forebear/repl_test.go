@@ -140,7 +140,7 @@ func TestREPLCancelsAndKeepsEscapesAsText(t *testing.T) {
 	var trace strings.Builder
 	trace.WriteString(`{"id":"m\u202e","role":"user","agent":"\u009b1m","text":"\u001b]0;owned\u0007\u001b[2J"}` + "\n")
 	for i := range 1000 {
-		fmt.Fprintf(&trace, `{"id":"m%d","role":"user","text":"%s"}`+"\n", i, strings.Repeat("ab", 500))
+		fmt.Fprintf(&trace, `{"id":"m%d","role":"user","text":"%s%d"}`+"\n", i, strings.Repeat("a?", 500), i)
 	}
 	if err := os.WriteFile(home+"/t.jsonl", []byte(trace.String()), 0o600); err != nil {
 		t.Fatal(err)
@@ -155,7 +155,7 @@ func TestREPLCancelsAndKeepsEscapesAsText(t *testing.T) {
 	}
 
 	p.press(":at\r", "\n", "> ")
-	p.press("message(a, _, _, s), message(b, _, _, t), message(c, _, _, u), matches(len(a) + len(b) + len(c) + len(s), u)\r", "\n")
+	p.press("message(a, _, _, s), message(b, _, _, t), matches(s, t), a > b\r", "\n")
 	time.Sleep(200 * time.Millisecond)
 	p.press(keyCtrlC, "cancelled", "> ")
 	p.press("1 = 1\r", "\ntrue", "> ")

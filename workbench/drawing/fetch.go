@@ -217,7 +217,7 @@ func (b *builder) highlight(path why.Path) {
 			return
 		}
 		node := &b.Nodes[at]
-		node.OnPath, node.Condition = true, cmp.Or(node.Condition, term.Clip(hop.Condition, textLimit))
+		node.OnPath, node.Condition = true, cmp.Or(node.Condition, caption(hop))
 		if previous >= 0 {
 			edge := b.edge(previous, at)
 			edge.OnPath, edge.Skipped = true, hop.Skipped
@@ -227,6 +227,14 @@ func (b *builder) highlight(path why.Path) {
 	if action, found := b.index[""]; found && previous >= 0 {
 		b.edge(previous, action).OnPath = true
 	}
+}
+
+// caption leads with the rule's head where that is a short name, such as "secret".
+func caption(hop why.Hop) string {
+	if hop.Rule != "" && len(hop.Rule) <= 16 {
+		return term.Clip(hop.Rule+" :- "+hop.Condition, textLimit)
+	}
+	return term.Clip(hop.Condition, textLimit)
 }
 
 // Deciding is the paths behind the causes that gave an explanation its verdict.

@@ -13,7 +13,7 @@ type Box struct {
 	Height float64 `json:"height"`
 }
 
-const nodeWidth, nodeHeight, conditionHeight = 232, 54, 22
+const nodeWidth, nodeHeight, conditionHeight = 264, 54, 22
 
 // Layout places the nodes and routes the edges, in layers from the top down.
 func (d *Drawing) Layout() error {
@@ -21,7 +21,7 @@ func (d *Drawing) Layout() error {
 		return nil
 	}
 	in := dagro.DefaultLayoutInput()
-	in.RankSep, in.NodeSep, in.EdgeSep, in.MarginX, in.MarginY = 30, 28, 16, 24, 24
+	in.RankSep, in.NodeSep, in.EdgeSep, in.MarginX, in.MarginY = 34, 28, 16, 24, 24
 	for i, node := range d.Nodes {
 		height := float64(nodeHeight)
 		if node.Condition != "" {
@@ -30,7 +30,11 @@ func (d *Drawing) Layout() error {
 		in.Nodes = append(in.Nodes, dagro.LayoutNode{ID: name(i), Parent: -1, Width: nodeWidth, Height: height})
 	}
 	for _, edge := range d.Edges {
-		in.Edges = append(in.Edges, dagro.NewLayoutEdge(edge.From, edge.To))
+		laid := dagro.NewLayoutEdge(edge.From, edge.To)
+		if edge.Skipped > 0 { // Leave room for its label.
+			laid.Minlen, laid.Width, laid.Height, laid.LabelPos = 2, 150, 20, "c"
+		}
+		in.Edges = append(in.Edges, laid)
 	}
 	var out dagro.LayoutOutput
 	if err := dagro.LayoutTyped(&in, &out); err != nil {

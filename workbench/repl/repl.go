@@ -120,7 +120,11 @@ func (s *Shell) note(format string, args ...any) {
 func (s *Shell) table(table term.Table) { s.printf("%s", table.Render(term.Width(s.out), s.colors)) }
 
 func (s *Shell) prompt() string {
-	prompt := term.Clip(s.session, 28)
+	const width = 28
+	prompt := term.Line(s.session)
+	if characters := []rune(prompt); len(characters) > width { // A path's end tells more than its start.
+		prompt = "…" + string(characters[len(characters)-width+1:])
+	}
 	switch {
 	case s.decision != nil:
 		prompt += fmt.Sprintf(" #%d", s.decision.GetDecision().GetId())

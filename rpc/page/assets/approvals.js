@@ -1,5 +1,5 @@
 import { rpc } from "./api.js";
-import { $, action, actionName, badge, el, facts, fill, link, place, time } from "./dom.js";
+import { $, action, actionName, badge, count, el, facts, fill, link, place, time } from "./dom.js";
 
 // A card never moves or vanishes while the queue is on show, or a click meant for one call could approve another.
 const cards = new Map();
@@ -31,6 +31,12 @@ function close(element, outcome) {
   fill(element.querySelector(".outcome"), outcome);
 }
 
+function inputs({ session, inputs: { ids = [], prefixCount = 0 } = {} }) {
+  const shown = ids.slice(-12);
+  const others = prefixCount + ids.length - shown.length;
+  return [others > 0 && `${count(others, "earlier input")}, and `, ...shown.map((node) => [el("a", { href: link({ session, node }) }, node), " "])].filter(Boolean);
+}
+
 function card(approval) {
   const { id, session, decisionId, reasons = [] } = approval;
   const note = el("input", { type: "text", placeholder: "Note (optional)", ariaLabel: "Note" });
@@ -48,7 +54,9 @@ function card(approval) {
       el("a.why", { href: link(decisionId ? { session, decision: decisionId } : { session }) }, "See why")),
     reasons.map(({ text, position }) => el("p", text, " ", place(position))),
     action(approval),
-    facts({ Session: session, Agent: approval.agent, "Asked by": approval.requester, Expires: time(approval.expires) }),
+    facts({
+      Session: session, Inputs: inputs(approval), Agent: approval.agent, "Asked by": approval.requester, Expires: time(approval.expires),
+    }),
     el("div.settle", note,
       el("button.reject", { onclick: () => settle(false) }, "Reject"),
       el("button.primary.approve", { onclick: () => settle(true) }, "Approve")),

@@ -15,7 +15,8 @@ export function draw(next, onPick) {
     drawing.nodes.map((node) => card(node, onPick)));
   frame = el("div.frame", canvas);
   fill(viewport, frame);
-  zoom(Math.max(fitting(), 0.85));
+  // Shrink only as far as text stays readable, and only if that brings the whole width or all of it into view.
+  zoom(fitting() >= 0.8 ? fitting() : Math.max(0.7, Math.min(1, viewport.clientWidth / drawing.width)));
   const last = drawing.nodes.findLast((node) => !node.aside) ?? drawing.nodes.at(-1);
   cards.get(last.id).scrollIntoView({ block: "center", inline: "center" });
 }
@@ -58,8 +59,8 @@ function edge({ from, to, route, onPath, skipped }) {
     svg("path", { class: "line", d: curve.join(" ") }),
     svg("path", { class: "head", d: `M${end.x - 4},${end.y - 1} h8 l-4,7 z` }));
   if (skipped) {
-    const at = bends[0] ?? start;
-    group.append(svg("text", { x: at.x + 8, y: at.y + 4 }, count(skipped, "more message")));
+    const at = bends[bends.length >> 1] ?? start;
+    group.append(svg("text", { x: at.x, y: at.y + 4 }, count(skipped, "more message")));
   }
   return group;
 }

@@ -41,31 +41,34 @@ export function showVerdict(inSession, stored, { why }) {
 
 const effects = { deny: "Denied", ask: "Needs approval", allow: "Allowed", warn: "Warning", suggest: "Suggestion" };
 
-function cause({ effect, reason, summary = [], proof = [], paths = [] }) {
+function cause({ effect, reason, summary = [], proof = [], paths = [] }, index) {
   return el(`section.cause.${effect}`,
     el("h3", reason || effects[effect]),
     el("p.muted", reason && effects[effect], reason && proof[0]?.place && " · ", place(proof[0]?.place)),
     summary.map((sentence) => el("p.summary", sentence)),
     paths.length > 0 && [el("h4", "How it reached the call"), paths.map(({ hops }) => el("ol.path", hops.map(hop)))],
-    proof.length > 0 && el("details.proof", { open: paths.length === 0 }, el("summary", el("h4", "Proof")), steps(proof)));
+    proof.length > 0 && el("details.proof", { open: index === 0 }, el("summary", el("h4", "Proof")), steps(proof)));
 }
 
 function hop({ skipped, node, role, agent, tool, text, condition, rule, place: at }) {
   return [
     skipped > 0 && el("li.skipped.muted", count(skipped, "more message")),
     el(condition ? "li.source" : "li",
-      el("span.line", nodeButton(node), el("strong", (role === "tool" && tool) || agent || role), el("span.muted", text)),
+      el("span.line", nodeButton(node), el("strong", (role === "tool" && tool) || agent || role), el("span.muted", text || (tool && `calls ${tool}`))),
       condition && satisfies({ condition, rule, place: at })),
   ];
 }
 
 const satisfies = ({ condition, rule, place: at }) =>
-  el("div.satisfies", el("code", condition), el("span.muted", "in ", el("code", rule), " ", place(at)));
+  el("div.satisfies", el("code", condition), el("span.muted", "in ", el("code", rule), " · ", place(at)));
 
 const marks = { true: "✓", false: "✗", unknown: "?", untried: "·" };
 
+// A condition that is settled by one rule with the same head would say the same thing twice.
+const merged = (step) => (step.steps?.length === 1 && step.steps[0].text === step.text && !step.values && !step.note ? step.steps[0] : step);
+
 const steps = (list) =>
-  el("ul.steps", list.map((step) =>
+  el("ul.steps", list.map(merged).map((step) =>
     el(`li.${step.truth}`,
       el("span.mark", { title: step.truth }, marks[step.truth]),
       el("div",
