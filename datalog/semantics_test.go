@@ -23,7 +23,8 @@ func TestTruthOfOneCondition(t *testing.T) {
 	const no, unknown, yes = naive.False, naive.Unknown, naive.True
 	const facts = `frozen("4471"). mixed("a"). mixed(1). setting("n", 1). setting("s", "x").
 		blocked("4471"). blocked(x) :- result(_, _, r, _), x = r.y.
-		amount(x) :- result(_, _, r, _), x = r.x.`
+		amount(x) :- result(_, _, r, _), x = r.x.
+		seen("t") :- result(_, _, _, _).`
 	h, last := chain(`{"x":2,"y":"s"}`, `{"x":2,"y":"t"}`, `{"x":0.1}`)
 	for _, c := range []struct {
 		condition, args string
@@ -71,6 +72,8 @@ func TestTruthOfOneCondition(t *testing.T) {
 		{`config("account", a.n)`, `{"n":4471}`, unknown},
 		{`a.n = a.m`, `{"n":1,"m":"1"}`, no},
 		{`amount(a.n)`, `{"n":"2"}`, no},
+
+		{`call(t, _), seen(t)`, `{}`, yes},
 
 		{`a.n > 1, a.m = 1`, `{"m":2}`, no},
 		{`(a.n > 1 ; a.m = 2)`, `{"m":2}`, yes},

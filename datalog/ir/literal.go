@@ -59,8 +59,9 @@ const (
 	Latest
 )
 
-// CountsDuplicates reports whether two equal rows give another result than one.
-func (op AggregateOp) CountsDuplicates() bool { return op == Count || op == Sum }
+// CountsDuplicates reports whether two rows with one target can give another result than one. They can
+// even for Min and Max, where an unknown row beside a true one makes the result unknown.
+func (op AggregateOp) CountsDuplicates() bool { return op != Any && op != Latest }
 
 // Accepts is the kinds that the aggregate can take from a row.
 func (op AggregateOp) Accepts() value.Kinds {

@@ -140,8 +140,9 @@ func (c *Catalog) findHiddenAnchor(relation *ir.Relation) {
 		}
 		entry := c.anchorOf(rule.Body[i])
 		twin.Columns[width] = entry.Type
-		c.rules[twin] = append(c.rules[twin], &ir.Rule{Written: rule.Written, Head: append(slices.Clip(rule.Head), entry.Expr()), Body: rule.Body})
+		twin.Rules = append(twin.Rules, &ir.Rule{Written: rule.Written, Head: append(slices.Clip(rule.Head), entry.Expr()), Body: rule.Body})
 	}
+	c.rules[twin] = twin.Rules
 	if found := c.anchorAt(twin.Stratum, width); found != nil {
 		c.anchors[twin], c.lifted[relation] = found, twin
 		c.guards[twin] = c.relationGuard(twin)
