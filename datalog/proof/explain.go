@@ -114,7 +114,10 @@ func (p *Prover) explainCompare(step *Step, compare *syntax.Compare, known scope
 	for _, sides := range [][2]syntax.Expr{{compare.Left, compare.Right}, {compare.Right, compare.Left}} {
 		aggregate, ok := sides[0].(*syntax.Aggregate)
 		if !ok {
-			step.Values = p.appendValues(step.Values, sides[0], known)
+			// Where a variable equals the other side, its value says it all.
+			if _, named := sides[1].(*syntax.Var); !named || compare.Op != "=" || step.Truth != True || len(step.Values) == 0 {
+				step.Values = p.appendValues(step.Values, sides[0], known)
+			}
 			continue
 		}
 		if _, named := sides[1].(*syntax.Var); aggregate.Op != "latest" && (!named || step.Truth == False) {

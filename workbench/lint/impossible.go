@@ -10,8 +10,8 @@ import (
 
 // A clash is why a way cannot hold.
 type clash struct {
-	pos   syntax.Pos
-	cause string
+	pos         syntax.Pos
+	cause, hint string
 }
 
 // A domain is the values that a term may still have.
@@ -52,26 +52,37 @@ func (d *domain) empty() bool {
 }
 
 func (l *linter) neverFires() {
-	derivable := l.derivable()
+	// A rule of another dialect may have become several, and fires if one of them does.
+	clashes := map[syntax.Pos]*clash{}
 	for _, rule := range l.rules {
-		if !l.written(rule.Pos) {
-			continue
-		}
-		var found *clash
-		if !l.canHold(rule.Body, derivable) {
-			found = &clash{rule.Pos, "it needs a relation that has no rows"}
-			eachAtom(rule.Body, stops, false, func(atom *syntax.Atom, u use, _ bool) {
-				if u == stops && !l.canHold(atom, derivable) {
-					found = &clash{atom.Pos, "nothing gives " + atom.Name + " a row"}
-				}
-			})
-		} else if ways := l.ways(rule); !slices.ContainsFunc(ways, func(w *way) bool { return w.clash == nil }) {
-			found = ways[0].clash
-		}
-		if found != nil {
-			l.report("never-fires", found.pos, "a comma means and; for or, write ; or a second rule", "this rule cannot fire: %s", found.cause)
+		if earlier, seen := clashes[rule.Pos]; l.written(rule.Pos) && (!seen || earlier != nil) {
+			clashes[rule.Pos] = l.clashOf(rule)
 		}
 	}
+	for _, found := range clashes {
+		if found != nil {
+			l.report("never-fires", found.pos, found.hint, "this rule cannot fire: %s", found.cause)
+		}
+	}
+}
+
+func (l *linter) clashOf(rule *syntax.Rule) *clash {
+	if l.canHold(rule.Body, l.derived) {
+		if ways := l.ways(rule); !slices.ContainsFunc(ways, func(w *way) bool { return w.clash == nil }) {
+			return ways[0].clash
+		}
+		return nil
+	}
+	var found *clash
+	syntax.Walk(rule.Body, func(node syntax.Node) bool {
+		cond, isCond := node.(syntax.Cond)
+		blocks := isCond && found == nil && !l.canHold(cond, l.derived)
+		if atom, ok := node.(*syntax.Atom); ok && blocks {
+			found = &clash{atom.Pos, "nothing gives " + atom.Name + " a row", "add a fact or a rule for " + atom.Name + ", or remove this one"}
+		}
+		return blocks
+	})
+	return found
 }
 
 // derivable is the relations that some chain of rules leads to from the sources and facts.
@@ -214,7 +225,7 @@ func (w *way) fail(lit literal, format string, args ...any) {
 	if w.clash != nil {
 		return
 	}
-	w.clash = &clash{w.root.rule.Pos, fmt.Sprintf(format, args...)}
+	w.clash = &clash{w.root.rule.Pos, fmt.Sprintf(format, args...), "check the spelling of its constants; a comma means and, and ; means or"}
 	if lit.frame == w.root {
 		w.clash.pos = lit.cond.Position()
 	}

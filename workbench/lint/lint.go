@@ -15,6 +15,7 @@ import (
 	"github.com/forebear-dev/forebear/datalog"
 	"github.com/forebear-dev/forebear/datalog/syntax"
 	"github.com/forebear-dev/forebear/stdlib"
+	"github.com/forebear-dev/forebear/stdlib/sasy"
 )
 
 // A Finding is one suspect place.
@@ -72,6 +73,7 @@ func (l *linter) run() []Finding {
 	l.mergedSums()
 	l.absentFields()
 	l.emptyLatest()
+	l.gatedAncestry()
 	l.growingCost()
 	l.unknownNames()
 	return l.findings
@@ -85,6 +87,8 @@ type linter struct {
 	ignored   map[ignore]bool
 	findings  []Finding
 
+	gates    map[string]string // In a SASY policy, the gate of each relation that has one.
+	derived  map[string]bool   // The relations that can have a row.
 	uses     map[string]use
 	expanded map[*syntax.Rule][]*way
 }
@@ -97,15 +101,20 @@ func newLinter(program *stdlib.Program, options Options) *linter {
 	for _, relation := range program.Relations() {
 		l.relations[relation.Name] = &relation
 	}
-	for _, file := range program.Files {
+	for _, file := range program.Policy.Files() {
 		l.readIgnores(file)
+	}
+	for _, file := range program.Files {
 		for _, rule := range file.Rules {
 			if rule.Body != nil {
 				l.rules = append(l.rules, rule)
 			}
 		}
 	}
-	l.uses = l.findUses()
+	if program.Policy.IsSASY() {
+		l.gates = sasy.Gates(program.Files)
+	}
+	l.uses, l.derived = l.findUses(), l.derivable()
 	return l
 }
 
@@ -114,7 +123,7 @@ func (l *linter) own(pos syntax.Pos) bool {
 	return slices.Contains(l.Policy.Sources(), pos.Source) && (!stdlib.IsModule(pos.File()) || pos.File() == l.Policy.Name())
 }
 
-// written reports whether the tree at a place is as its author typed it, and not a translation.
+// written reports whether a place is in Datalog that the author typed, and not made from a constitution.
 func (l *linter) written(pos syntax.Pos) bool {
 	return l.own(pos) && !stdlib.IsConstitution(pos.File())
 }

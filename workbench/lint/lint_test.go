@@ -242,3 +242,34 @@ func TestExpansionIsBounded(t *testing.T) {
 	}
 	expect(t, Tools{}, text)
 }
+
+func TestSASYGates(t *testing.T) {
+	const start = `#include "common_policy.dl"
+.decl Tainted()
+.decl Listed(tool: symbol)
+Tainted() :- CurrentDepends(n), ToolResult(n, "fetch", _).
+Listed("copy"). Listed("move").
+IsAuthorized(i) :- Actions(i, a), IsTool(a, "send").
+Unauthorized(i) :- Actions(i, a), a = $CallTool("send", args), Tainted(), @json_get_str(args, "to") != "pat".
+`
+	expect(t, nil, start+`Unauthorized(i) :- Actions(i, a), IsTool(a, t), Listed(t), Tainted().`)
+	expect(t, nil, start+`
+CurrentDependsPolicyRelevant() :- Actions(_, a), (IsTool(a, "send"); a = $CallTool("copy", _)).
+CurrentDependsPolicyRelevant() :- Actions(_, a), a = $CallTool("pay", args), @json_get_str(args, "to") != "us".
+Unauthorized(i) :- Actions(i, a), IsTool(a, "post"), Tainted().          // want gated-ancestry: for a call of post,
+Unauthorized(i) :- Actions(i, a), IsTool(a, t), Listed(t), Tainted().    // want gated-ancestry: for a call of move,
+Unauthorized(i) :- Actions(i, a), IsTool(a, "pay"), Tainted().           // want gated-ancestry: pay
+Unauthorized(i) :- Actions(i, _), Tainted().                             // want gated-ancestry: some of its calls
+IsAuthorized(i) :- Actions(i, a), IsTool(a, "tweet"), !Tainted().        // want gated-ancestry: tweet
+Unauthorized(i) :- Actions(i, a), a = $CallTool("pay", x), @json_get_str(x, "to") != "us", Tainted().
+Unauthorized(i) :- Actions(i, a), IsTool(a, "quote"), !Tainted().
+Unauthorized(i) :- Actions(i, a), IsTool(b, "drop").                     // want single-use: a is | want single-use: b is`)
+	expect(t, nil, `#include "common_policy.dl" // want no-allow: IsAuthorized`)
+}
+
+func TestConstitutionIsQuiet(t *testing.T) {
+	rules := "rules:\n  - {id: A, text: No drops, keywords: [drop table], condition: {env: production}}\n"
+	if findings := Check(Options{Tools: Tools{}}, compile(t, "c.yaml", map[string]string{"c.yaml": rules})); len(findings) > 0 {
+		t.Errorf("unexpected findings: %v", findings)
+	}
+}

@@ -15,12 +15,12 @@ type way struct {
 	literals  []literal
 	inherited int // The literals that come from the way around a negation or an aggregate.
 
-	bound   map[variable]func() term
-	binders map[int]bool // The literals that only give a variable its value.
-	rows    []*row
-	domains map[string]*domain // By the name of a term.
-	clash   *clash             // Nil if the way can hold.
-	depth   int
+	bound    map[variable]func() term
+	binders  map[int]bool // The literals that only give a variable its value.
+	rows     []*row
+	domains  map[string]*domain // By the name of a term.
+	clash    *clash             // Nil if the way can hold.
+	resolved map[variable]term  // What has been worked out since the last variable was bound.
 }
 
 type variable struct {
@@ -66,8 +66,6 @@ func (t term) isCallField() bool {
 func (t term) isTool() bool { return t.row != nil && t.column == "tool" && len(t.path) == 0 }
 
 func (w *way) resolve(r ref) term {
-	w.depth++
-	defer func() { w.depth-- }()
 	switch expr := r.expr.(type) {
 	case *syntax.Const:
 		return term{name: expr.Value.String(), constant: expr}
@@ -79,9 +77,7 @@ func (w *way) resolve(r ref) term {
 		if w.bound[v] == nil {
 			return term{name: fmt.Sprintf("%s@%p", v.name, r.frame), free: &v}
 		}
-		if w.depth < 2*syntax.MaxDepth { // A variable may be defined by way of itself.
-			return w.bound[v]()
-		}
+		return w.valueOf(v)
 	case *syntax.Index:
 		if key, ok := expr.Key.(*syntax.Const); ok && key.Value.Kind() == value.KindString {
 			return w.resolve(ref{expr.Of, r.frame}).child(key.Value.Text(), expr)
@@ -90,8 +86,37 @@ func (w *way) resolve(r ref) term {
 			element.name += key.Value.String()
 			return element
 		}
+	case *syntax.Call, *syntax.Binary, *syntax.Unary:
+		return term{name: "(" + w.spell(expr, r.frame) + ")"}
 	}
 	return term{name: fmt.Sprintf("%s@%p", syntax.Print(r.expr), r.frame)}
+}
+
+// valueOf resolves a bound variable, which may be defined by way of itself, or of others many times over.
+func (w *way) valueOf(v variable) term {
+	const maxNameLength = 500
+	t, done := w.resolved[v]
+	if !done {
+		opaque := term{name: fmt.Sprintf("%s@%p", v.name, v.frame)}
+		w.resolved[v] = opaque
+		if t = w.bound[v](); len(t.name) > maxNameLength && t.constant == nil {
+			t = opaque
+		}
+		w.resolved[v] = t
+	}
+	return t
+}
+
+// spell is the text of a condition or a computation, with terms in place of its operands.
+func (w *way) spell(node syntax.Node, at *frame) string {
+	var replace func(syntax.Node) syntax.Node
+	replace = func(node syntax.Node) syntax.Node {
+		if expr, ok := node.(syntax.Expr); ok && !isWildcard(expr) {
+			return &syntax.Var{Name: w.resolve(ref{expr, at}).name}
+		}
+		return syntax.Rebuild(node, replace)
+	}
+	return syntax.Print(syntax.Rebuild(node, replace))
 }
 
 // bind gives a value to the variable that an expression stands for, if that has none.
@@ -102,6 +127,7 @@ func (w *way) bind(r ref, to func() term) bool {
 	}
 	if t.name != to().name {
 		w.bound[*t.free] = to
+		clear(w.resolved)
 	}
 	return true
 }
@@ -110,12 +136,12 @@ func (w *way) bind(r ref, to func() term) bool {
 func (l *linter) solve(root *frame, literals []literal, inherited int) *way {
 	w := &way{
 		root: root, literals: literals, inherited: inherited,
-		bound: map[variable]func() term{}, binders: map[int]bool{}, domains: map[string]*domain{},
+		bound: map[variable]func() term{}, resolved: map[variable]term{}, binders: map[int]bool{}, domains: map[string]*domain{},
 	}
 	for _, lit := range literals {
 		if atom, source := l.sourceOf(lit); source != nil {
 			r := &row{fmt.Sprintf("%s#%d", source.Name, len(w.rows)), source, atom, lit.frame}
-			if slices.Contains([]string{"call", "http", "agent", "caller", "now"}, source.Name) {
+			if slices.Contains([]string{"call", "http", "agent", "caller", "now", "Actions"}, source.Name) {
 				r.name = source.Name // A request has one of each at most.
 			}
 			w.rows = append(w.rows, r)

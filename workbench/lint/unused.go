@@ -4,17 +4,31 @@ import (
 	"strings"
 
 	"github.com/forebear-dev/forebear/datalog/syntax"
+	"github.com/forebear-dev/forebear/stdlib/sasy"
 )
 
 func (l *linter) noAllow() {
-	if allow := l.relations["allow"]; allow == nil || len(allow.Rules) == 0 {
-		l.report("no-allow", syntax.Pos{Source: l.Policy.Sources()[0], Line: 1, Column: 1},
-			`name what may run: allow :- call(tool, _), tool in ["read_file"].`, "there is no allow rule, so every call is denied")
+	hint := `name what may run: allow :- call(tool, _), tool in ["read_file"].`
+	if l.Policy.IsSASY() {
+		hint = `name what may run: IsAuthorized(i) :- Actions(i, a), IsTool(a, "read_file").`
+	}
+	if !l.derived["allow"] {
+		l.report("no-allow", syntax.Pos{Source: l.Policy.Sources()[0], Line: 1, Column: 1}, hint, "no rule allows anything, so every call is denied")
 	}
 }
 
 func (l *linter) unusedRelations() {
 	reported := map[string]bool{}
+	for _, file := range l.Files {
+		if file.Source.Name == sasy.PreludeName { // It declares the relations that SASY reads.
+			for _, decl := range file.Decls {
+				reported[decl.Name] = true
+			}
+			for _, rule := range file.Rules {
+				reported[rule.Head.Name] = true
+			}
+		}
+	}
 	check := func(name string, pos syntax.Pos) {
 		if relation := l.relations[name]; relation != nil && relation.Source == nil && l.uses[name] == 0 && l.written(pos) && !reported[name] {
 			reported[name] = true
@@ -33,8 +47,12 @@ func (l *linter) unusedRelations() {
 }
 
 func (l *linter) singleUse() {
-	for _, rule := range l.rules {
-		if !l.written(rule.Pos) {
+	var typed []*syntax.Rule // As they were before any translation.
+	for _, file := range l.Policy.Files() {
+		typed = append(typed, file.Rules...)
+	}
+	for _, rule := range typed {
+		if rule.Body == nil || !l.written(rule.Pos) {
 			continue
 		}
 		mentions := append(namesIn(rule.Head), namesIn(rule.Body)...)
@@ -43,7 +61,7 @@ func (l *linter) singleUse() {
 			counts[variable.Name]++
 		}
 		for _, variable := range mentions {
-			if counts[variable.Name] == 1 && !strings.HasPrefix(variable.Name, "_") {
+			if counts[variable.Name] == 1 && !strings.HasPrefix(variable.Name, "_") && (variable.Name != "nil" || !l.Policy.IsSASY()) {
 				l.report("single-use", variable.Pos, "check its spelling, put it in quotes if it is text, or write _ for any value",
 					"the variable %s is used only once, so it matches anything", variable.Name)
 			}

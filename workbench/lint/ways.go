@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/forebear-dev/forebear/datalog"
@@ -137,7 +138,8 @@ func (e *expander) expand(cond syntax.Cond, at *frame) (choices [][]literal) {
 			whole.options = constantsOf(cond.Right)
 		}
 	case *syntax.Atom:
-		if relation := e.relations[cond.Name]; relation != nil && relation.Source == nil && !at.within(cond.Name) && e.openings < maxOpenings {
+		if relation := e.relations[cond.Name]; relation != nil && relation.Source == nil && !at.within(cond.Name) &&
+			e.openings < maxOpenings && !slices.Contains(slices.Collect(maps.Values(e.gates)), cond.Name) {
 			choices = e.open(cond, relation, at)
 		}
 	}

@@ -59,20 +59,26 @@ func IsDatalog(path string) bool { return strings.EqualFold(filepath.Ext(path), 
 // Policies loads the files that none of the others imports: a part of a policy makes sense only within the
 // whole. It goes on past a file that does not load, and returns the fault of each.
 func Policies(files []string) (policies []*stdlib.Policy, faults []error) {
-	imported := map[string]bool{}
+	imported, failed := map[string]bool{}, map[string]error{}
 	for _, file := range files {
 		if imported[file] {
 			continue
 		}
 		policy, err := stdlib.Load(file)
 		if err != nil {
-			faults = append(faults, err)
+			failed[file] = err
 			continue
 		}
 		for _, part := range policy.Sources()[1:] {
 			imported[policy.Path(part.Name)] = true
 		}
 		policies = append(policies, policy)
+	}
+	for _, file := range files {
+		// A part of a SASY policy does not load by itself, and a broken part fails each policy in the same way.
+		if err := failed[file]; err != nil && !imported[file] && !slices.ContainsFunc(faults, func(other error) bool { return other.Error() == err.Error() }) {
+			faults = append(faults, err)
+		}
 	}
 	return slices.DeleteFunc(policies, func(policy *stdlib.Policy) bool { return imported[policy.Path(policy.Name())] }), faults
 }

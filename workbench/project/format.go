@@ -9,6 +9,7 @@ import (
 	"github.com/forebear-dev/forebear/datalog/format"
 	"github.com/forebear-dev/forebear/datalog/syntax"
 	"github.com/forebear-dev/forebear/stdlib"
+	"github.com/forebear-dev/forebear/stdlib/sasy"
 )
 
 // ErrOtherDialect is a file that belongs to another tool too, and so is left as it is.
@@ -21,11 +22,19 @@ func Format(name string, file io.Reader) (before, after string, err error) {
 		return "", "", err
 	}
 	source := &syntax.Source{Name: name, Text: string(text)}
-	if stdlib.IsConstitution(name) {
+	if stdlib.IsConstitution(name) || sasy.IsPolicy(source.Text) {
 		return source.Text, source.Text, ErrOtherDialect
 	}
-	after, err = format.Source(source)
+	if after, err = format.Source(source); err != nil && isSouffle(source) {
+		return source.Text, source.Text, ErrOtherDialect
+	}
 	return source.Text, after, err
+}
+
+// isSouffle recognises a file that a SASY policy includes.
+func isSouffle(source *syntax.Source) bool {
+	file, err := sasy.Parse(source)
+	return err == nil && len(file.Decls)+len(file.Types) > 0
 }
 
 // Replace changes a file's text in one step, so that a crash or a full disk leaves the old text whole. It

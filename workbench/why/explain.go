@@ -12,6 +12,7 @@ import (
 	"github.com/forebear-dev/forebear/datalog/value"
 	"github.com/forebear-dev/forebear/internal/term"
 	"github.com/forebear-dev/forebear/monitor"
+	"github.com/forebear-dev/forebear/stdlib"
 	"github.com/forebear-dev/forebear/stdlib/vocabulary"
 )
 
@@ -193,7 +194,10 @@ func (e *explainer) nearestStops() (steps []*proof.Step, err error) {
 		if err != nil {
 			return nil, err
 		}
-		steps = append(steps, slices.DeleteFunc(nearest, func(step *proof.Step) bool { return step.Aside })...)
+		// A keyword is either there or not, so no rule of a constitution is nearer than another.
+		steps = append(steps, slices.DeleteFunc(nearest, func(step *proof.Step) bool {
+			return step.Aside || stdlib.IsConstitution(step.Rule.File())
+		})...)
 	}
 	return steps, nil
 }

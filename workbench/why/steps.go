@@ -34,9 +34,9 @@ func (e *explainer) present(step *proof.Step) Step {
 
 func textOf(step *proof.Step) string {
 	if step.Cond == nil {
-		return term.Clip(syntax.Print(step.Rule.Head), 2*maxValueWidth)
+		return term.Clip(proof.Brief(step.Rule.Head), 2*maxValueWidth)
 	}
-	return term.Clip(syntax.Print(step.Cond), 2*maxValueWidth)
+	return term.Clip(proof.Brief(step.Cond), 2*maxValueWidth)
 }
 
 func (e *explainer) placeOf(step *proof.Step) Place {
@@ -77,6 +77,9 @@ func (e *explainer) summarise(steps []*proof.Step) (sentences []string) {
 	}
 	var visit func(step *proof.Step)
 	visit = func(step *proof.Step) {
+		for _, sentence := range e.matchedWords(step) {
+			add(sentence)
+		}
 		for _, lookalike := range step.Lookalikes {
 			if lookalike.Wanted != "" {
 				add(e.name(lookalike.Entry) + " would match, but it failed")
