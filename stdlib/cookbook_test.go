@@ -2,6 +2,7 @@ package stdlib_test
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -83,3 +84,12 @@ func BenchmarkCookbook(b *testing.B) {
 }
 
 func numbered(text string, n int) string { return strings.ReplaceAll(text, "#", strconv.Itoa(n)) }
+
+func TestCookbookPageShowsTheTestedPolicies(t *testing.T) {
+	pages := string(must(os.ReadFile("../docs/cookbook.md"))) + string(must(os.ReadFile("../docs/constitutions.md")))
+	for _, name := range must(filepath.Glob("../examples/cookbook/*.dl")) {
+		if !strings.Contains(pages, string(must(os.ReadFile(name)))) {
+			t.Errorf("the docs do not show %s as it is", name)
+		}
+	}
+}
