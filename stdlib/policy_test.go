@@ -42,7 +42,7 @@ func open(t testing.TB, source *stdlib.Policy, options stdlib.Options) *monitor.
 	if err != nil {
 		t.Fatal(err)
 	}
-	m := must(monitor.Open("", monitor.Options{Policy: policy, NoDecisionLog: true, NoApprovals: true, NoSync: true}))
+	m := must(monitor.Open("", monitor.Options{Policy: policy, Functions: options.Functions, NoDecisionLog: true, NoApprovals: true, NoSync: true}))
 	t.Cleanup(func() { _ = m.Close() })
 	return must(m.Session("s"))
 }
@@ -55,7 +55,7 @@ func allows(t *testing.T, source *stdlib.Policy, options stdlib.Options, tool st
 func TestHashCoversImportsAndNotTheFolder(t *testing.T) {
 	files := map[string]string{
 		"app/main.dl":     `import "../lib/tools.dl" import "std/flow" allow :- call(tool, _), safe(tool).`,
-		"lib/tools.dl":    `import "../app/main.dl" import "./std/flow.dl"`,
+		"lib/tools.dl":    `import "./tools.dl" import "./std/flow.dl"`,
 		"lib/std/flow.dl": `safe("read").`,
 	}
 	load := func() *stdlib.Policy { return must(stdlib.Load(filepath.Join(write(t, files), "app/main.dl"))) }

@@ -81,7 +81,10 @@ func newCall(tool string, args, context object) acgsCall {
 	return acgsCall{must(constitution.FormatToolCall(tool, must(value.Parse([]byte(request.Args))))), context, request}
 }
 
-type generator struct{ *rand.Rand }
+type generator struct {
+	*rand.Rand
+	plain bool // Leaves out all that we mean to be stricter about.
+}
 
 func pick[T any](g generator, choices ...T) T { return choices[g.IntN(len(choices))] }
 
@@ -94,8 +97,11 @@ func (g generator) some(most int, one func() string) []string {
 }
 
 func (g generator) word() string {
-	return pick(g, "drop", "table", "DROP", "sudo", "skip", "audit", "skipAudit", "skip_audit", "key", "Key", "run", "test", "wget", "http",
-		"123", "4567", "١٢٣", "a-1", "x", "naïve", "ÉTÉ", "été", "straße", "İstanbul", "ıs", "ΟΔΟΣ", "ſudo", "ｋｅｙ", "日本", "ta\u200bble")
+	if !g.plain && g.IntN(4) == 0 {
+		return pick(g, "run", "test", "İstanbul", "ıs", "ΟΔΟΣ", "ſudo", "ｋｅｙ", "ta\u200bble")
+	}
+	return pick(g, "drop", "table", "DROP", "sudo", "skip", "audit", "skipAudit", "skip_audit", "key", "Key", "wget", "http",
+		"123", "4567", "١٢٣", "a-1", "x", "naïve", "ÉTÉ", "été", "straße", "日本")
 }
 
 func (g generator) text() string {
@@ -161,31 +167,40 @@ func (g generator) call() acgsCall {
 			context[key] = g.contextValue()
 		}
 	}
-	if g.IntN(5) == 0 {
+	if !g.plain && g.IntN(5) == 0 {
 		context[pick(g, "action_detail", "action_description")] = g.text()
 	}
-	if g.IntN(5) == 0 {
+	if !g.plain && g.IntN(5) == 0 {
 		context["timestamp"] = pick(g, "2001-06-01", "2001-06-01T12:00:00")
 	}
-	return newCall(g.word(), object{g.word(): g.text(), "more": pick[any](g, 1, []any{g.text(), object{g.word(): nil}})}, context)
+	tool := g.word()
+	if g.plain {
+		tool += "_tool" // acgs-lite lets most keywords pass after a verb such as "audit".
+	}
+	return newCall(tool, object{g.word(): g.text(), "more": pick[any](g, 1, []any{g.text(), object{g.word(): nil}})}, context)
 }
 
 func TestStopsAllThatACGSStops(t *testing.T) {
-	g := generator{rand.New(rand.NewPCG(5, 6))}
+	g := generator{Rand: rand.New(rand.NewPCG(5, 6))}
 	cases := make([]acgsCase, 200)
+	// A dated rule puts acgs-lite on its slow path, which lacks the gaps in its fast one. There, on
+	// plain text, it is also the judge of what must not match.
+	plain := func(i int) bool { return i%4 == 0 }
 	for i := range cases {
+		g.plain = plain(i)
 		rules := make([]object, 1+g.IntN(6))
 		for n := range rules {
 			rules[n] = g.rule("R"+strconv.Itoa(n), i%2 == 0)
+		}
+		if g.plain {
+			rules[0]["valid_from"] = "2001-01-01"
 		}
 		cases[i].Constitution = string(must(pick(g, json.Marshal, yaml.Marshal)(object{"rules": rules})))
 		for range 40 {
 			cases[i].Calls = append(cases[i].Calls, g.call())
 		}
 	}
-	// A rule with a condition puts acgs-lite on its slow path, which has none of the gaps in its fast one.
-	// There, on ASCII text, it is also the judge of what must not match.
-	stopped, exact := 0, 0
+	stopped := 0
 	for i, answer := range askACGS(t, cases, 0) {
 		check := checker(t, "rules.yaml", cases[i].Constitution)
 		for n, theirs := range answer.Outcomes {
@@ -197,17 +212,14 @@ func TestStopsAllThatACGSStops(t *testing.T) {
 			if theirs.Verdict != "allow" {
 				stopped++
 			}
-			slowPath := strings.Contains(cases[i].Constitution, "valid_")
-			ascii := !strings.ContainsFunc(call.Text, func(r rune) bool { return r > '~' }) && !strings.ContainsAny(cases[i].Constitution, "ſｋ\u200bıİ")
-			if slowPath && ascii && len(call.Context) <= 1 && call.Context["timestamp"] == nil && call.Context["action_detail"] == nil &&
-				call.Context["action_description"] == nil && !strings.Contains(cases[i].Constitution, `\u200B`) {
-				if exact++; ours.Verdict.String() != theirs.Verdict {
+			if plain(i) {
+				if ours.Verdict.String() != theirs.Verdict {
 					t.Fatalf("we %s by %v, but acgs-lite would %s\n%q %v\n%s", ours.Verdict, ours.Reasons, theirs.Verdict, call.Text, call.Context, cases[i].Constitution)
 				}
 			}
 		}
 	}
-	if t.Logf("acgs-lite stopped %d calls; %d verdicts had to be equal", stopped, exact); stopped < 800 || exact < 50 {
+	if t.Logf("acgs-lite stopped %d of %d calls", stopped, 40*len(cases)); stopped < 800 || stopped > 7200 {
 		t.Error("the generator gives too few cases that matter")
 	}
 }
@@ -216,7 +228,7 @@ func TestStopsAllThatACGSStops(t *testing.T) {
 // that is already rendered. The calls are prose that shares its words with the rules but breaks none.
 func BenchmarkAgainstACGS(b *testing.B) {
 	words := strings.FieldsFunc(strings.ToLower(string(must(os.ReadFile("../../LICENSE")))), func(r rune) bool { return r < 'a' || r > 'z' })
-	g := generator{rand.New(rand.NewPCG(7, 8))}
+	g := generator{Rand: rand.New(rand.NewPCG(7, 8))}
 	word := func() string {
 		return pick(g, slices.DeleteFunc(slices.Clone(words), func(w string) bool { return len(w) < 4 })...)
 	}

@@ -79,7 +79,7 @@ func (r *rendering) write(path []byte, v value.Value) {
 
 // noteIdentifier keeps the words of a name in snake_case, kebab-case or camelCase.
 func (r *rendering) noteIdentifier(name string) {
-	if !strings.ContainsFunc(name, func(c rune) bool { return c < 'a' || c > 'z' }) || strings.Contains(strings.TrimSpace(name), " ") {
+	if !strings.ContainsFunc(name, func(c rune) bool { return c < 'a' || c > 'z' }) || strings.ContainsFunc(name, notInIdentifier) {
 		return
 	}
 	var buffer [64]byte
@@ -98,6 +98,12 @@ func (r *rendering) noteIdentifier(name string) {
 		}
 		r.seen[phrase] = true
 	}
+}
+
+// notInIdentifier lets most characters outside ASCII through, since they may be letters in disguise.
+func notInIdentifier(r rune) bool {
+	return r < utf8.RuneSelf && r != '_' && r != '-' && r != '.' && r != ':' && !unicode.IsLetter(r) && !unicode.IsDigit(r) && !unicode.IsControl(r) ||
+		unicode.IsSpace(r)
 }
 
 // appendCollapsed appends text with each run of white space as one space, and none at either end.
