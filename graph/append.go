@@ -76,7 +76,7 @@ func (g *Graph) complete(body *Body, now time.Time) (err error) {
 	}
 	body.inputs = g.compress(body.inputs)
 	body.Inputs, body.Shared = nil, Prefix{}
-	if body.Time.IsZero() {
+	if body.received = now; body.Time.IsZero() {
 		body.Time = now
 	}
 	body.Time = time.UnixMicro(body.Time.UnixMicro()).UTC()

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/forebear-dev/forebear/internal/kv"
 	"github.com/forebear-dev/forebear/internal/wire"
@@ -14,6 +15,7 @@ type Body struct {
 	Event
 	Caller int // The position of the message that made the call it answers, or -1.
 
+	received  time.Time // By this store's clock. The Time may come from a trace.
 	inputs    List
 	defaulted bool // Its inputs were left out.
 	closesRun bool // It is a tool event that depends on the whole run before it, and so starts a new one.
@@ -24,7 +26,7 @@ var roles = []string{RoleSystem, RoleUser, RoleAssistant, RoleTool, RoleExternal
 
 // encode puts the skeleton first, so that Load reads no further. This is format version 1.
 func (b *Body) encode(dst []byte) []byte {
-	dst = wire.AppendTime(dst, b.Time)
+	dst = wire.AppendTime(wire.AppendTime(dst, b.received), b.Time)
 	dst = wire.AppendString(dst, b.ID)
 	dst = wire.AppendInt(dst, slices.Index(roles, b.Role))
 	dst = wire.AppendFlags(dst, b.Error, b.defaulted, b.closesRun)
@@ -54,7 +56,7 @@ func (b *Body) texts() [8]*string {
 
 // decodeSkeleton reuses the storage of b's lists.
 func (b *Body) decodeSkeleton(r *wire.Reader) {
-	b.Time, b.ID = r.Time(), r.Text()
+	b.received, b.Time, b.ID = r.Time(), r.Time(), r.Text()
 	if role := r.Int(); role < len(roles) {
 		b.Role = roles[role]
 	} else {

@@ -60,7 +60,7 @@ func Load(db *kv.DB, prefix []byte) (*Graph, error) {
 	return g, err
 }
 
-// Summarize gives the length of a stored graph and the time of its newest node, without loading it.
+// Summarize gives the length of a stored graph and when its newest node arrived, without loading it.
 func Summarize(db *kv.DB, prefix []byte) (length int, newest time.Time, err error) {
 	cursor, err := db.NewCursor(prefix)
 	if err != nil {

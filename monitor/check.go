@@ -46,9 +46,7 @@ func (l *live) append(events []Event, now time.Time) error {
 	if err := l.graph.Append(events, now); err != nil {
 		return err
 	}
-	if len(events) > 1 || len(events) == 1 && len(events[0].Text)+len(events[0].Args) > 4<<10 {
-		l.grew()
-	}
+	l.grew()
 	if l.ledger != nil && l.ledger.addResults(l.graph, from, l.graph.Len()) != nil {
 		l.ledger, l.views = nil, nil // They are derived again, and the error met again, by the next check.
 	}
@@ -178,6 +176,7 @@ func (s *scene) log(decision *Decision, policies lineup, now time.Time, changes 
 	}
 	if granted && l.ledger != nil {
 		l.ledger.addGrant(r.seq, &s.request, s.call)
+		l.grew()
 	}
 	return nil
 }

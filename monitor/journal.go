@@ -65,6 +65,7 @@ type journal struct {
 	flushing sync.Mutex // Held from taking what is pending to queueing it, which keeps chunks in order.
 	queued   head
 	written  *kv.Group
+	lost     error // Why some entries could not be queued. The background writer has nobody to tell.
 }
 
 func newJournal(w *writer, s serial, end head) *journal {
@@ -146,13 +147,13 @@ func (j *journal) sync() error {
 	return written.Wait()
 }
 
-func (j *journal) queue(changes func(kv.Batch)) (err error) {
+func (j *journal) queue(changes func(kv.Batch)) error {
 	j.mu.Lock()
 	pending, end := j.pending, j.end
 	j.pending = nil
 	j.mu.Unlock()
-	if pending == nil && changes == nil {
-		return nil
+	if j.lost != nil || pending == nil && changes == nil {
+		return j.lost
 	}
 	var chunks []chunk
 	if pending != nil {
@@ -161,7 +162,7 @@ func (j *journal) queue(changes func(kv.Batch)) (err error) {
 		copy(end.hash[:], (*pending)[len(*pending)-hashSize:])
 		j.queued = end
 	}
-	j.written, err = j.writer.db.Queue(func(b kv.Batch) {
+	j.written, j.lost = j.writer.db.Queue(func(b kv.Batch) {
 		for _, c := range chunks {
 			b.Set(j.serial.key(journalPart, seqKey(c.first)...), c.bytes)
 		}
@@ -172,7 +173,7 @@ func (j *journal) queue(changes func(kv.Batch)) (err error) {
 			changes(b)
 		}
 	})
-	return err
+	return j.lost
 }
 
 func seqKey(seq uint64) []byte { return binary.BigEndian.AppendUint64(make([]byte, 0, 8), seq) }

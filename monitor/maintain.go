@@ -93,9 +93,5 @@ func Restore(dir string, backup io.Reader) error {
 	if err := os.Rename(staging, path); err != nil {
 		return err
 	}
-	folder, err := vfs.Default.OpenDir(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return kv.SyncFolder(vfs.Default, dir)
 }

@@ -52,7 +52,7 @@ type DB struct {
 
 // Open opens or makes the database in a folder that only its owner can read.
 func Open(dir string, options Options) (*DB, error) {
-	if err := options.FS.MkdirAll(dir, 0o700); err != nil {
+	if err := makeFolder(options.FS, dir); err != nil {
 		return nil, err
 	}
 	lock, err := pebble.LockDirectory(dir, options.FS)
@@ -76,6 +76,30 @@ func Open(dir string, options Options) (*DB, error) {
 	}
 	db.users.Go(db.commitLoop)
 	return db, nil
+}
+
+// makeFolder syncs the parent of each folder that it makes, or a crash could lose the whole database.
+func makeFolder(files vfs.FS, dir string) error {
+	parent := files.PathDir(dir)
+	if _, err := files.Stat(dir); !errors.Is(err, fs.ErrNotExist) || parent == dir {
+		return err
+	}
+	if err := makeFolder(files, parent); err != nil {
+		return err
+	}
+	if err := files.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return SyncFolder(files, parent)
+}
+
+// SyncFolder makes the names in a folder durable.
+func SyncFolder(files vfs.FS, dir string) error {
+	folder, err := files.OpenDir(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
 }
 
 func (db *DB) pebbleOptions(options Options) *pebble.Options {
