@@ -2,9 +2,10 @@
 // success, and none panics or hangs its caller.
 //
 // Pebble answers a failed sync by calling Fatalf and, if that returns, reporting success. It answers a
-// failed log write with a panic, and a failed flush by retrying for ever while writes stall. So one
-// goroutine does all the writing, any fault stops the goroutine that met it for good, and whoever is
-// waiting gets ErrFailed. The files are then as a crash would leave them, which Pebble recovers from.
+// failed log write with a panic that cannot be recovered, and a failed flush by retrying for ever while
+// writes stall. So Pebble is never told. A failed write stops the goroutine that made it for good, that
+// goroutine is never a caller's, and whoever is waiting gets ErrFailed. The files are then as a crash
+// would leave them, which Pebble recovers from.
 package kv
 
 import (
@@ -12,6 +13,7 @@ import (
 	"fmt"
 	"io/fs"
 	"sync"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -105,7 +107,7 @@ func SyncFolder(files vfs.FS, dir string) error {
 func (db *DB) pebbleOptions(options Options) *pebble.Options {
 	const smallestMemTable, largestMemTable = 64 << 10, 16 << 20
 	return &pebble.Options{
-		FS:   options.FS,
+		FS:   haltingFS{options.FS, db},
 		Lock: db.lock,
 		// Pinned, so that a newer Pebble does not upgrade the files behind an older release's back.
 		FormatMajorVersion: pebble.FormatTableFormatV6,
@@ -114,49 +116,10 @@ func (db *DB) pebbleOptions(options Options) *pebble.Options {
 		DisableWAL:         options.NoSync,
 		Logger:             logger{db},
 		EventListener: &pebble.EventListener{
-			BackgroundError: db.halt,
+			// Only a failure to read gets this far. Pebble would try again at once, for ever.
+			BackgroundError: func(err error) { db.fail(err); time.Sleep(time.Second) },
 			DataCorruption:  func(pebble.DataCorruptionInfo) {}, // The read that found it returns it.
 		},
-	}
-}
-
-type logger struct{ db *DB }
-
-func (logger) Infof(string, ...any)                {}
-func (logger) Errorf(string, ...any)               {}
-func (l logger) Fatalf(format string, args ...any) { l.db.halt(fmt.Errorf(format, args...)) }
-
-func (db *DB) fail(cause error) {
-	db.failOnce.Do(func() {
-		db.failure = fmt.Errorf("%w: %w", ErrFailed, cause)
-		close(db.failed)
-	})
-}
-
-// halt fails the database and never returns, so Pebble cannot act as if nothing had happened.
-func (db *DB) halt(cause error) {
-	db.fail(cause)
-	select {}
-}
-
-func (db *DB) failOnPanic() {
-	if cause := recover(); cause != nil {
-		db.fail(fmt.Errorf("%v", cause))
-	}
-}
-
-// guarded runs something that may halt or panic, on a goroutine that can be left behind.
-func (db *DB) guarded(run func() error) error {
-	done := make(chan error, 1)
-	go func() {
-		defer db.failOnPanic()
-		done <- run()
-	}()
-	select {
-	case err := <-done:
-		return err
-	case <-db.failed:
-		return db.failure
 	}
 }
 

@@ -110,7 +110,6 @@ func (db *DB) nudge() {
 }
 
 func (db *DB) commitLoop() {
-	defer db.failOnPanic()
 	for open := true; open; {
 		select {
 		case <-db.wake:
