@@ -28,7 +28,7 @@ func (l *linter) gatedAncestry() {
 				tools = []string{""}
 			}
 			closed := slices.DeleteFunc(tools, func(tool string) bool {
-				return slices.ContainsFunc(openings, func(opening *way) bool { return w.implies(tool, opening) })
+				return slices.ContainsFunc(openings, func(opening *way) bool { return l.opens(w, tool, opening) })
 			})
 			if len(closed) == 0 {
 				return
@@ -38,7 +38,7 @@ func (l *linter) gatedAncestry() {
 				calls = "for a call of " + strings.Join(closed, " or ")
 			}
 			l.report("gated-ancestry", w.root.rule.Pos, "remove the rules of "+gate+": a check is as fast without them",
-				"%s can be false %s, and then %s is empty and this rule stops nothing", gate, calls, gated)
+				"%s is not sure to hold %s, and without it %s is empty and this rule stops nothing", gate, calls, gated)
 		}
 		for _, w := range l.possibleWays("deny", "ask") {
 			check(w, stops)
@@ -88,6 +88,31 @@ func (w *way) actionTools() []string {
 	return w.textsOf(term{name: actionTool})
 }
 
+// opens reports whether a way of a gate holds whenever w does, for a call of one tool. It tries each row
+// of w in the place of each row of the gate's way.
+func (l *linter) opens(w *way, tool string, opening *way) bool {
+	if atom, ok := opening.root.rule.Body.(*syntax.Atom); ok && !slices.ContainsFunc(atom.Args, func(arg syntax.Expr) bool { return !isWildcard(arg) }) &&
+		slices.ContainsFunc(w.literals, func(lit literal) bool { own, _ := lit.cond.(*syntax.Atom); return own != nil && own.Name == atom.Name }) {
+		return true
+	}
+	pairings := [][]string{nil}
+	for _, wanted := range opening.rows {
+		var names []string
+		for _, own := range w.rows {
+			if own.source == wanted.source && !slices.Contains(names, own.name) {
+				names = append(names, own.name)
+			}
+		}
+		if wanted.name == wanted.source.Name {
+			names = []string{wanted.name} // The request has one such row.
+		}
+		if pairings = product(pairings, slices.Collect(slices.Chunk(names, 1))); len(pairings) > maxWays {
+			pairings = pairings[:maxWays]
+		}
+	}
+	return slices.ContainsFunc(pairings, func(names []string) bool { return w.implies(tool, l.solve(opening.root, opening.literals, 0, names...)) })
+}
+
 // implies reports whether each condition of another way is among this one's, for a call of one tool.
 func (w *way) implies(tool string, other *way) bool {
 	if tools := other.actionTools(); other.isToolCall() && !w.isToolCall() || tools != nil && !slices.Contains(tools, tool) {
@@ -109,13 +134,22 @@ func (w *way) implies(tool string, other *way) bool {
 
 // tests lists, with terms for variables, the conditions that the way's domains do not already stand for.
 func (w *way) tests() (tests []string) {
+	for _, r := range w.rows {
+		if r.name != "call" && r.name != "Actions" {
+			tests = append(tests, r.name)
+		}
+		for i, column := range r.source.Columns {
+			if arg, own := w.resolve(ref{r.atom.Args[i], r.frame}), r.term(column.Name); arg.constant == nil && arg.name != own.name {
+				tests = append(tests, equation(arg, own))
+			}
+		}
+	}
 	for i, lit := range w.literals {
-		atom, isAtom := lit.cond.(*syntax.Atom)
 		switch {
-		case lit.opened, w.binders[i], lit.options != nil, isAtom && (atom.Name == "call" || atom.Name == "Actions"):
+		case lit.opened, w.binders[i], lit.options != nil, slices.ContainsFunc(w.rows, func(r *row) bool { return r.atom == lit.cond }):
 		case lit.op == "=":
 			if left, right := w.resolve(lit.left), w.resolve(lit.right); left.constant == nil && right.constant == nil && left.name != right.name {
-				tests = append(tests, left.name+" = "+right.name)
+				tests = append(tests, equation(left, right))
 			}
 		default:
 			tests = append(tests, w.spell(lit.cond, lit.frame))
@@ -123,3 +157,5 @@ func (w *way) tests() (tests []string) {
 	}
 	return tests
 }
+
+func equation(a, b term) string { return min(a.name, b.name) + " = " + max(a.name, b.name) }

@@ -264,6 +264,10 @@ IsAuthorized(i) :- Actions(i, a), IsTool(a, "tweet"), !Tainted().        // want
 Unauthorized(i) :- Actions(i, a), a = $CallTool("pay", x), @json_get_str(x, "to") != "us", Tainted().
 Unauthorized(i) :- Actions(i, a), IsTool(a, "quote"), !Tainted().
 Unauthorized(i) :- Actions(i, a), IsTool(b, "drop").                     // want single-use: a is | want single-use: b is`)
+	expect(t, nil, start+`
+CurrentDependsPolicyRelevant() :- ToolResult(_, tool, _), (tool = "fetch"; Listed(tool)).
+Unauthorized(i) :- Actions(i, _), CurrentDepends(n), ToolResult(n, "copy", _).
+Unauthorized(i) :- Actions(i, _), CurrentDepends(n), ToolResult(n, "read", _). // want gated-ancestry: some of its calls`)
 	expect(t, nil, `#include "common_policy.dl" // want no-allow: IsAuthorized`)
 }
 

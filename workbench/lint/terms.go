@@ -133,7 +133,8 @@ func (w *way) bind(r ref, to func() term) bool {
 }
 
 // solve works out the terms of a conjunction: sources supply values first, then `=`, then `in`.
-func (l *linter) solve(root *frame, literals []literal, inherited int) *way {
+// The names, if any, are those to give its first rows.
+func (l *linter) solve(root *frame, literals []literal, inherited int, names ...string) *way {
 	w := &way{
 		root: root, literals: literals, inherited: inherited,
 		bound: map[variable]func() term{}, resolved: map[variable]term{}, binders: map[int]bool{}, domains: map[string]*domain{},
@@ -143,6 +144,9 @@ func (l *linter) solve(root *frame, literals []literal, inherited int) *way {
 			r := &row{fmt.Sprintf("%s#%d", source.Name, len(w.rows)), source, atom, lit.frame}
 			if slices.Contains([]string{"call", "http", "agent", "caller", "now", "Actions"}, source.Name) {
 				r.name = source.Name // A request has one of each at most.
+			}
+			if len(w.rows) < len(names) {
+				r.name = names[len(w.rows)]
 			}
 			w.rows = append(w.rows, r)
 			for i, arg := range atom.Args {
@@ -156,8 +160,13 @@ func (l *linter) solve(root *frame, literals []literal, inherited int) *way {
 				w.bind(lit.right, func() term { return w.resolve(lit.left) })
 		}
 	}
+	lookups := map[string]int{}
 	for i, lit := range literals {
-		if lit.op == "in" && lit.options == nil {
+		if table, ok := lit.cond.(*syntax.Atom); ok && lit.op == "in" {
+			lookups[table.Name]++
+			cell := term{name: fmt.Sprint(table.Name, "#", lookups[table.Name])}
+			w.bind(lit.left, func() term { return cell })
+		} else if lit.op == "in" && lit.options == nil {
 			w.binders[i] = w.bind(lit.left, func() term {
 				element := w.resolve(lit.right).child(anyElement, lit.right.expr)
 				element.name += fmt.Sprint("#", i)

@@ -149,7 +149,7 @@ func (e *expander) expand(cond syntax.Cond, at *frame) (choices [][]literal) {
 	return choices
 }
 
-func product(firsts, seconds [][]literal) (joined [][]literal) {
+func product[T any](firsts, seconds [][]T) (joined [][]T) {
 	for _, first := range firsts {
 		for _, second := range seconds {
 			joined = append(joined, slices.Concat(first, second))
