@@ -109,27 +109,10 @@ func (e *explainer) miss(step *proof.Step) string {
 	if source := step.Row.Source; source != nil && source.Shape == schema.Precedes && len(step.Values) == 2 && !negated(step) {
 		return e.name(step.Values[1].Value.Text()) + " does not depend on " + e.name(step.Values[0].Value.Text())
 	}
-	var facts []string
-	origins := 0
-	for _, binding := range step.Values {
-		if binding.Origin.Source == nil {
-			facts = append(facts, term.Clip(binding.Name, maxValueWidth)+" is "+show(binding.Value))
-			continue
-		}
-		origins++
-		fact := e.owner(binding.Origin) + " has " + binding.Origin.Field + " " + show(binding.Value)
-		if binding.Value.Kind() == value.KindAbsent {
-			fact = e.owner(binding.Origin) + " has no " + binding.Origin.Field
-		}
-		if binding.Origin.Entry != "" {
-			facts = slices.Insert(facts, 0, fact) // What was on record, then what is asked for.
-		} else {
-			facts = append(facts, fact)
-		}
-	}
+	facts, owners := e.facts(step.Values)
 	compare, _ := step.Cond.(*syntax.Compare)
 	switch {
-	case compare != nil && compare.Op == "=" && origins == 2:
+	case compare != nil && compare.Op == "=" && owners == 2:
 		return strings.Join(facts, "; ")
 	case len(facts) > 0:
 		return textOf(step) + " is false: " + strings.Join(facts, "; ")
@@ -137,6 +120,36 @@ func (e *explainer) miss(step *proof.Step) string {
 		return "nothing that this call depends on matches " + textOf(step)
 	}
 	return textOf(step) + " is false"
+}
+
+// facts puts values into words, one phrase for each thing that they were read from, and counts those
+// things. What was on record comes before what is asked for.
+func (e *explainer) facts(values []proof.Binding) (facts []string, owners int) {
+	var names, computed []string
+	fields := map[string][]string{}
+	for _, binding := range values {
+		if binding.Origin.Source == nil {
+			computed = append(computed, term.Clip(binding.Name, maxValueWidth)+" is "+show(binding.Value))
+			continue
+		}
+		owner, field := e.owner(binding.Origin), term.Clip(binding.Origin.Field, maxValueWidth)
+		switch {
+		case fields[owner] != nil:
+		case binding.Origin.Entry != "":
+			names = slices.Insert(names, 0, owner)
+		default:
+			names = append(names, owner)
+		}
+		if binding.Value.Kind() == value.KindAbsent {
+			fields[owner] = append(fields[owner], "no "+field)
+		} else {
+			fields[owner] = append(fields[owner], field+" "+show(binding.Value))
+		}
+	}
+	for _, owner := range names {
+		facts = append(facts, owner+" has "+strings.Join(fields[owner], " and "))
+	}
+	return append(facts, computed...), len(names)
 }
 
 func negated(step *proof.Step) bool {
