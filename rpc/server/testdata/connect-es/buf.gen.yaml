@@ -1,0 +1,6 @@
+version: v2
+clean: true
+plugins:
+  - local: protoc-gen-es
+    out: gen
+    opt: [target=js, import_extension=js]
