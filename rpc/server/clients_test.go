@@ -16,7 +16,6 @@ import (
 
 	pb "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
 	"github.com/forebear-dev/forebear/rpc/gen/forebear/v1/forebearv1connect"
-	"github.com/forebear-dev/forebear/rpc/service"
 	"github.com/forebear-dev/forebear/rpc/wire"
 )
 

@@ -88,7 +88,7 @@ func TestOnePrincipalsRateDoesNotLimitAnother(t *testing.T) {
 // stalling starts a server on which a check of the tool "stall" does not end until release.
 func stalling(t *testing.T, limits server.Limits) (s *servertest.Server, stalled <-chan struct{}, release func()) {
 	entered, released := make(chan struct{}, 1), make(chan struct{})
-	stall := schema.Function{Name: "stall", Params: []value.Kinds{value.AnyKind}, Result: value.AnyKind, Call: func(args []value.Value) value.Value {
+	stall := schema.Function{Name: "stall", Params: []value.Kinds{value.JSON}, Result: value.JSON, Call: func(args []value.Value) value.Value {
 		entered <- struct{}{}
 		<-released
 		return args[0]

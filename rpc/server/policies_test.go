@@ -140,3 +140,26 @@ func TestAPolicyReloadsAndABrokenEditKeepsTheOldOne(t *testing.T) {
 	expect(t, session, write, monitor.Allow)
 	expectCode(t, "replacing a file's policy", failure(s.Admin.SetServerPolicy(ctx, &pb.SetServerPolicyRequest{})), connect.CodeFailedPrecondition)
 }
+
+func TestAConstitutionsReasonsHaveItsRuleIDs(t *testing.T) {
+	ctx, s := t.Context(), start(t, "")
+	must(s.Agent.OpenSession(ctx, &pb.OpenSessionRequest{Session: "s", Policy: &pb.Policy{Sources: []*pb.PolicySource{{
+		Name: "rules.yaml", Text: "rules:\n  - {id: SQL-1, text: No destructive SQL, keywords: [drop table]}\n",
+	}}}}))
+	call := monitor.Request{Tool: "run_sql", Args: `{"sql":"DROP\nTABLE users"}`}
+	if reasons := must(s.Agent.Check(ctx, wire.EncodeCheck("s", call))).Decision.Reasons; len(reasons) != 1 || reasons[0].RuleId != "SQL-1" || reasons[0].Position.Line != 2 {
+		t.Errorf("the reasons are %v", reasons)
+	}
+	text := must(s.Agent.FormatToolCall(ctx, &pb.FormatToolCallRequest{Tool: call.Tool, ArgsJson: call.Args})).Text
+	if want := "tool: run_sql\narguments:\nsql: DROP TABLE users\nnormalized: run sql"; text != want {
+		t.Errorf("the call is rendered as %q, want %q", text, want)
+	}
+	expectCode(t, "bad arguments", failure(s.Agent.FormatToolCall(ctx, &pb.FormatToolCallRequest{ArgsJson: "{"})), connect.CodeInvalidArgument)
+
+	must(s.Agent.OpenSession(ctx, &pb.OpenSessionRequest{Session: "s", Policy: &pb.Policy{Sources: []*pb.PolicySource{{Name: "std/governance"}}}}))
+	expect(t, s.Agent.Attach("s"), read, monitor.Allow)
+	leak := wire.EncodeCheck("s", monitor.Request{Tool: "mail", Args: `{"body":"the password is hunter2"}`})
+	if reasons := must(s.Agent.Check(ctx, leak)).Decision.Reasons; len(reasons) == 0 || !strings.HasPrefix(reasons[0].Text, "["+reasons[0].RuleId+"]") {
+		t.Errorf("the reasons are %v", reasons)
+	}
+}

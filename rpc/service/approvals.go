@@ -2,8 +2,11 @@ package service
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
+
+	"connectrpc.com/connect"
 
 	"github.com/forebear-dev/forebear/monitor"
 	"github.com/forebear-dev/forebear/rpc/auth"
@@ -80,6 +83,9 @@ func (s *Service) SettleApproval(ctx context.Context, request *pb.SettleApproval
 		settle = s.Tenant(ctx).Approve
 	}
 	approval, err := settle(request.Id, auth.Caller(ctx).Principal, request.Note)
+	if errors.Is(err, monitor.ErrConflict) {
+		return nil, connect.NewError(connect.CodeFailedPrecondition, err)
+	}
 	if err != nil {
 		return nil, err
 	}

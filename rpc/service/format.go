@@ -1,15 +1,23 @@
 package service
 
 import (
+	"cmp"
 	"context"
-	"errors"
 
-	"connectrpc.com/connect"
-
+	"github.com/forebear-dev/forebear/datalog/value"
 	pb "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
+	"github.com/forebear-dev/forebear/stdlib/constitution"
 )
 
 // FormatToolCall renders a call as a constitution sees it.
-func (s *Service) FormatToolCall(context.Context, *pb.FormatToolCallRequest) (*pb.FormatToolCallResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("constitutions are not built yet"))
+func (s *Service) FormatToolCall(_ context.Context, request *pb.FormatToolCallRequest) (*pb.FormatToolCallResponse, error) {
+	args, err := value.Parse([]byte(cmp.Or(request.ArgsJson, "{}")))
+	if err != nil {
+		return nil, invalid("the arguments: %w", err)
+	}
+	text, err := constitution.FormatToolCall(request.Tool, args)
+	if err != nil {
+		return nil, refusal{err}
+	}
+	return &pb.FormatToolCallResponse{Text: text}, nil
 }

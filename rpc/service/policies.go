@@ -21,7 +21,7 @@ type upload struct {
 	digest [sha256.Size]byte
 }
 
-// A refusal is any reason not to accept an uploaded policy. It is ErrInvalid, in the words of its cause.
+// A refusal is any reason not to accept what was sent. It is ErrInvalid, in the words of its cause.
 type refusal struct{ error }
 
 func (r refusal) Unwrap() []error { return []error{r.error, monitor.ErrInvalid} }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/forebear-dev/forebear/monitor"
 	pb "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
+	"github.com/forebear-dev/forebear/stdlib"
+	"github.com/forebear-dev/forebear/stdlib/constitution"
 )
 
 var verdicts = [...]pb.Verdict{
@@ -50,6 +52,10 @@ func encodeReason(reason monitor.Reason) *pb.Reason {
 	if reason.File != "" {
 		encoded.Position = &pb.Position{File: reason.File, Line: uint32(reason.Line)}
 		encoded.RuleId = reason.File + ":" + strconv.Itoa(reason.Line)
+	}
+	// Any other policy's reason may only look like it has an id, and hold an argument's value there.
+	if id, found := constitution.RuleID(reason.Text); found && (stdlib.IsConstitution(reason.File) || stdlib.IsModule(reason.File)) {
+		encoded.RuleId = id
 	}
 	return encoded
 }
