@@ -65,6 +65,7 @@ func startServerProcess(t *testing.T, data string, args ...string) *serverProces
 
 func (p *serverProcess) kill() {
 	_ = p.Process.Kill() // It may have ended already.
+	_ = p.stdin.Close()  // That ends a server under a shell.
 	_ = p.Wait()
 }
 
@@ -230,9 +231,9 @@ func TestAFullDiskLosesNothingAndStopsTheServer(t *testing.T) {
 		"a limit on file size": {"sh", "-c", `ulimit -f 2048 && exec "$@"`},
 		// The mount is private to the shell, so the data goes in before the run and comes out after it.
 		"a small file system": {"unshare", "--user", "--map-root-user", "--mount", "sh", "-c", `
-			mv "$0" "$0.old" && mkdir "$0" && mount -t tmpfs -o size=6m tmpfs "$0" && cp -r "$0.old/." "$0" || exit 9
-			"$@"; status=$?
-			cp -r "$0" "$0.new" && umount "$0" && cp -r "$0.new/." "$0" && exit $status`},
+			mkdir "$0.small" && mount -t tmpfs -o size=6m tmpfs "$0.small" && cp -r "$0/." "$0.small" || exit 9
+			"$@" --data="$0.small"; status=$?
+			rm -r "$0" && cp -r "$0.small" "$0" && exit $status`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if shell[0] == "unshare" {

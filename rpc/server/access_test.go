@@ -134,7 +134,6 @@ var forbidden = map[string][]string{
 
 func TestEveryRPCRefusesTheWrongCaller(t *testing.T) {
 	v := newVictim(t)
-	before := v.state(t.Context())
 	inRole := map[string]*client.Client{}
 	for role := range forbidden {
 		inRole[role] = v.As("acme", canary, role)
@@ -154,10 +153,12 @@ func TestEveryRPCRefusesTheWrongCaller(t *testing.T) {
 		}
 
 		// Each is new, so that nothing which one opens is found by the next.
-		for who, outsider := range map[string]*client.Client{
+		outsiders := map[string]*client.Client{
 			"another tenant": v.As("tenant of "+what, "outsider", auth.Admin, auth.Agent, auth.Approver, auth.Operator),
 			"another agent":  v.As("acme", "agent of "+what, auth.Agent),
-		} {
+		}
+		before := v.state(ctx)
+		for who, outsider := range outsiders {
 			answers, err := v.call(ctx, outsider, method)
 			if text := fmt.Sprint(answers, err); strings.Contains(text, canary) {
 				t.Errorf("%s showed %s this: %s", what, who, text)

@@ -95,7 +95,7 @@ func stalling(t *testing.T, limits server.Limits) (s *servertest.Server, stalled
 	}}
 	source := must(stdlib.FromText("policy.dl", `allow :- call("read", _). allow :- call("stall", a), stall(a) = a.`))
 	policy := must(monitor.Compile(source, stdlib.Options{Functions: []schema.Function{stall}}))
-	s = servertest.Start(t, servertest.Options{Monitor: monitor.Options{Policy: policy}, Server: server.Options{Limits: limits}})
+	s = servertest.Start(t, servertest.Options{Monitor: monitor.Options{Policy: policy, Functions: []schema.Function{stall}}, Server: server.Options{Limits: limits}})
 	release = sync.OnceFunc(func() { close(released) })
 	t.Cleanup(release)
 	return s, entered, release

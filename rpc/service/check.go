@@ -46,10 +46,13 @@ func (s *Service) Check(ctx context.Context, check *pb.CheckRequest) (*pb.CheckR
 		return nil, invalid("a check needs a call with a tool, or an HTTP request")
 	}
 	var decision monitor.Decision
-	if check.Policy == nil {
-		decision, err = s.Decide(ctx, session, request)
-	} else {
+	switch {
+	case check.DryRun:
 		decision.Outcome, err = s.try(ctx, session, request, check)
+	case check.Policy != nil:
+		err = invalid("only a dry run can bring a policy")
+	default:
+		decision, err = s.Decide(ctx, session, request)
 	}
 	if err != nil {
 		return nil, err
@@ -61,21 +64,22 @@ func (s *Service) Check(ctx context.Context, check *pb.CheckRequest) (*pb.CheckR
 func (s *Service) Decide(ctx context.Context, session *monitor.Session, request monitor.Request) (monitor.Decision, error) {
 	Stamp(ctx, &request)
 	decision, err := session.Check(ctx, request)
-	if err == nil && !request.DryRun {
+	if err == nil {
 		s.Observe(ctx, session.ID(), decision)
 	}
 	return decision, err
 }
 
-// try is what another policy would say.
+// try is what the policies would say. It stays out of the decision log, where it would read as a call that ran.
 func (s *Service) try(ctx context.Context, session *monitor.Session, request monitor.Request, check *pb.CheckRequest) (monitor.Outcome, error) {
-	if !request.DryRun || len(request.Events) > 0 {
-		return monitor.Outcome{}, invalid("only a dry run with no events can bring a policy")
-	}
 	policy, err := s.Compile(ctx, check.Policy, check.PolicyConfigJson)
+	if err == nil && len(request.Events) > 0 {
+		err = s.Store(ctx, session, request.Events...)
+	}
 	if err != nil {
 		return monitor.Outcome{}, err
 	}
+	request.Events = nil
 	Stamp(ctx, &request)
 	return session.Derive(ctx, monitor.Viewpoint{Request: &request, Policy: policy})
 }

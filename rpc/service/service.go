@@ -24,7 +24,7 @@ type Options struct {
 	Keys        *auth.Keys
 	Credentials *egress.Credentials
 	Sender      *egress.Sender
-	// Observe is told of each decision but those of dry runs.
+	// Observe is told of each decision.
 	Observe func(ctx context.Context, session string, decision monitor.Decision)
 }
 

@@ -831,7 +831,7 @@ type CheckRequest struct {
 	ContextJson string `protobuf:"bytes,7,opt,name=context_json,json=contextJson,proto3" json:"context_json,omitempty"`
 	// Made by the client, fresh for each check and the same for its retries, which are then not charged twice.
 	RequestId string `protobuf:"bytes,8,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	// Decide, but grant nothing, store no decision, and create or spend no approval.
+	// Say what the policies would, before any approval. Grant nothing and store no decision.
 	DryRun bool `protobuf:"varint,9,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	// In a dry run, a policy to try in place of those in force.
 	Policy           *Policy `protobuf:"bytes,10,opt,name=policy,proto3" json:"policy,omitempty"`
