@@ -59,6 +59,24 @@ func TestAnOversizedRequestIsRefusedWithoutBeingRead(t *testing.T) {
 	expect(t, session, read, monitor.Allow)
 }
 
+func TestARequestOfTooManyMessagesIsRefused(t *testing.T) {
+	s := start(t, "")
+	open(t, s.Agent, "s", monitor.Event{ID: "braces", Role: "user", Text: strings.Repeat("{", 600_000)})
+	_, err := s.Agent.Record(t.Context(), &pb.RecordRequest{Session: "s", Events: []*pb.Event{{Calls: slices.Repeat([]*pb.ToolCall{{}}, 300_000)}}})
+	record := func(events string) string {
+		_, text := post(t, s, forebearv1connect.MonitorServiceRecordProcedure, strings.NewReader(`{"session":"s","events":[`+events+`]}`))
+		return text
+	}
+	for _, text := range []string{fmt.Sprint(err), record(strings.Repeat("{},", 300_000) + "{}")} {
+		if !strings.Contains(text, "at most 250000 events") {
+			t.Errorf("got %.200s", text)
+		}
+	}
+	if text := record(`{"id":"m","role":"user","text":"` + strings.Repeat("{", 300_000) + `"}`); text != "{}" {
+		t.Errorf("braces in a message gave %.200s", text)
+	}
+}
+
 func TestDeepAndEndlessInputIsRefused(t *testing.T) {
 	ctx, s := t.Context(), start(t, "")
 	deep := strings.Repeat("(", 500_000)
