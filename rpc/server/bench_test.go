@@ -57,19 +57,19 @@ func checks(b *testing.B, history int, text string) func() benchCall {
 		c := s.Client(s.AgentToken)
 		session := open(b, c, "")
 		var events []monitor.Event
-		for i := range history {
-			event := monitor.Event{ID: fmt.Sprint("h", i), Role: "tool", Agent: "reviewer", Text: `{"ok":true}`, Inputs: []string{}}
-			event.Tool, event.Args = []string{"approve", "fetch_page", "read_file"}[i%3], fmt.Sprintf(`{"id":"%d","amount":120,"path":"/srv/secret/%[1]d"}`, i)
-			if i > 0 {
-				event.Inputs = []string{fmt.Sprint("h", i-1)}
+		turns := history / 2
+		for i := range turns {
+			call := monitor.Call{
+				ID: "c", Tool: []string{"approve", "fetch_page", "read_file"}[i%3], Args: fmt.Sprintf(`{"id":"%d","amount":120,"path":"/srv/secret/%[1]d"}`, i),
 			}
-			events = append(events, event)
+			events = append(events, monitor.Event{ID: fmt.Sprint("turn", i), Role: "assistant", Agent: "reviewer", Calls: []monitor.Call{call}},
+				monitor.Event{ID: fmt.Sprint("result", i), Role: "tool", Call: "c", Text: `{"ok":true}`})
 		}
 		for batch := range slices.Chunk(events, 1000) {
 			ok(session.Record(b.Context(), batch...))
 		}
 		return func(n int) error {
-			call, want := &pb.ToolCall{Tool: "pay", ArgsJson: `{"id":"` + strconv.Itoa(n%history) + `","amount":120}`}, n%history%3 == 0
+			call, want := &pb.ToolCall{Tool: "pay", ArgsJson: `{"id":"` + strconv.Itoa(n%turns) + `","amount":120}`}, n%turns%3 == 0
 			if n%2 == 1 {
 				call, want = &pb.ToolCall{Tool: "send_email", ArgsJson: `{"to":"p` + strconv.Itoa(n) + `@acme.example","body":"See you at noon"}`}, true
 			}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/forebear-dev/forebear/rpc/auth"
@@ -90,6 +91,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) (err error) {
 		HTTP2:    &http.HTTP2Config{MaxConcurrentStreams: s.limits.InFlight},
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}
+	closeUnused(server)
 	running, stop := context.WithCancelCause(ctx)
 	go func() { stop(server.Serve(listener)) }()
 	for err == nil && sleep(running, healthInterval) {
@@ -108,4 +110,22 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) (err error) {
 	}
 	s.Service.Sender.Close()
 	return err
+}
+
+// closeUnused has a shutdown close the connections that never carried a request. Clients dial such spares
+// under load, and net/http would wait five seconds for each to speak.
+func closeUnused(server *http.Server) {
+	var unused sync.Map
+	server.ConnState = func(connection net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			unused.Store(connection, nil)
+		} else {
+			unused.Delete(connection)
+		}
+	}
+	server.RegisterOnShutdown(func() {
+		for connection := range unused.Range {
+			_ = connection.(net.Conn).Close() // It may have closed already.
+		}
+	})
 }
