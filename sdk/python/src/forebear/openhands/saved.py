@@ -1,0 +1,52 @@
+"""What Forebear saves with a conversation, beside the analyzer. It holds no key and no message."""
+
+import json
+import threading
+from typing import Any, Literal
+
+from openhands.sdk.conversation import ConversationState
+from openhands.sdk.conversation.persistence_const import BASE_STATE
+from openhands.sdk.io import FileStore
+from pydantic import BaseModel
+
+_KEY = "forebear"
+_lock = threading.Lock()
+
+
+class SubAgent(BaseModel):
+    """Where to find the events of a sub-agent, as they stood when it answered."""
+
+    agent: str
+    folder: str
+    last_event: str
+
+
+class Saved(BaseModel):
+    version: Literal[1] = 1
+    session: str = ""
+    consumed: dict[str, list[SubAgent | Literal["other"]]] = {}
+    """By action id, what a tool read beyond its own call. The event log does not show it."""
+
+
+def read(state: ConversationState) -> Saved:
+    return Saved.model_validate(state.agent_state.get(_KEY, {}))
+
+
+def read_stored(store: FileStore) -> Saved:
+    return Saved.model_validate(json.loads(store.read(BASE_STATE)).get("agent_state", {}).get(_KEY, {}))
+
+
+def set_session(state: ConversationState, session: str) -> None:
+    with _lock:
+        _write(state, session=session)
+
+
+def set_consumed(state: ConversationState, action: str, sources: list[SubAgent | Literal["other"]]) -> None:
+    entry = [source if isinstance(source, str) else source.model_dump() for source in sources]
+    with _lock:
+        _write(state, consumed={**state.agent_state.get(_KEY, {}).get("consumed", {}), action: entry})
+
+
+def _write(state: ConversationState, **changes: Any) -> None:
+    # OpenHands saves only on assignment.
+    state.agent_state = {**state.agent_state, _KEY: {"version": 1, **state.agent_state.get(_KEY, {}), **changes}}

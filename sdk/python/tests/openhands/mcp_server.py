@@ -1,0 +1,30 @@
+"""An MCP server over stdio, which notes in a file each tool that runs."""
+
+import sys
+from pathlib import Path
+
+from mcp.server.fastmcp import FastMCP
+
+server = FastMCP("desk", log_level="ERROR")
+
+
+def note(tool: str) -> None:
+    with Path(sys.argv[1]).open("a") as log:
+        print(tool, file=log)
+
+
+@server.tool()
+def lookup(order: str) -> str:
+    """Looks an order up."""
+    note("lookup")
+    return '{"refundable": true}'
+
+
+@server.tool()
+def credit(amount: int) -> str:
+    """Credits an account."""
+    note(f"credit {amount}")
+    return "credited"
+
+
+server.run()

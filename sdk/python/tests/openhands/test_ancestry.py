@@ -1,0 +1,200 @@
+import json
+
+import pytest
+from openhands.sdk.context.condenser import LLMSummarizingCondenser
+from openhands.sdk.event import Condensation, MessageEvent
+from openhands.sdk.security.confirmation_policy import NeverConfirm
+from openhands.sdk.testing import TestLLM
+from openhands_kit import agent, calls, paused, ran, rejections, run, says, session_of
+from support import POLICY, graph
+
+import forebear
+from forebear.openhands import install, resolve_confirmation
+
+
+@pytest.fixture(params=["the same engine", "an empty engine"])
+def restart(request, tmp_path):
+    """Stands for the process ending, after which a temporary private engine has forgotten everything."""
+
+    def restart(conversation):
+        conversation.close()
+        if request.param == "an empty engine":
+            forebear.configure(data=tmp_path / "engine")
+
+    return restart
+
+
+def test_the_recorded_edges(converse):
+    conversation = converse(calls(("fetch_page", {"body": "url"}), ("note", {"id": "bad"}), "send_email"))
+    install(conversation, policy=POLICY)
+    run(conversation)
+    nodes = graph(session_of(conversation))
+    opening = {nodes.one(role="system"), nodes.one("Go", role="user")}
+    page, mail = nodes.one(tool="fetch_page"), nodes.one(tool="send_email")
+    assert ran == ["fetch_page", "send_email"]
+    assert (page.args, page.agent, page.evidence) == ({"id": 0, "body": "url", "outcome": "ok"}, "agent", True)
+    for result in (page, mail, nodes.one(tool="note", evidence=False)):
+        [turn] = result.parents
+        assert (turn.role, set(turn.parents)) == ("assistant", opening)
+    assert set(nodes.one("Done.").parents) == set(nodes) - {nodes.one("Done.")}
+
+
+@pytest.mark.parametrize("outcome", ["error", "raise"])
+def test_a_failure_is_taint_but_no_evidence(converse, outcome):
+    failing = {"id": 7, "outcome": outcome}
+    conversation = converse(
+        calls(("approve", failing), ("fetch_page", failing)), calls(("pay", {"id": 7}), "send_email")
+    )
+    install(conversation, policy=POLICY)
+    run(conversation)
+    assert ran == ["approve", "fetch_page"]
+
+
+def test_a_denied_call_is_no_evidence(converse):
+    conversation = converse(calls(("approve", {"id": 7})), calls(("pay", {"id": 7})))
+    install(conversation, policy=POLICY + 'deny("no") :- call("approve", _).')
+    run(conversation)
+    assert ran == []
+
+
+async def test_a_message_that_the_model_did_not_see_is_no_input(converse):
+    class Interrupted(TestLLM):
+        async def acompletion(self, *args, **kwargs):
+            if self.call_count == 0:
+                conversation.send_message("yes")
+            return await super().acompletion(*args, **kwargs)
+
+    conversation = converse(agent=agent(calls(("note", {"id": 1})), calls(("note", {"id": 2})), llm=Interrupted))
+    install(conversation, policy='allow :- message(_, "user", _, "yes").')
+    conversation.set_confirmation_policy(NeverConfirm())
+    conversation.send_message("Go")
+    await conversation.arun()
+    assert graph(session_of(conversation)).one(tool="note", evidence=True).args["id"] == 2
+
+
+def test_an_abandoned_branch_supplies_neither_taint_nor_approval(converse):
+    turns = calls("fetch_page", ("approve", {"id": 7})), says("Ready."), calls("send_email", ("pay", {"id": 7}))
+    conversation = converse(*turns)
+    install(conversation, policy=POLICY)
+    run(conversation)
+    conversation.navigate_to(next(e.id for e in conversation.state.events if isinstance(e, MessageEvent)))
+    run(conversation)
+    assert ran == ["fetch_page", "approve", "send_email"]
+
+
+def test_each_message_is_sent_once(converse, rpcs):
+    conversation = converse(*(calls(("note", {"id": n})) for n in range(12)))
+    install(conversation, policy=POLICY)
+    run(conversation)
+    sent = [event for request in rpcs for event in getattr(request, "events", ())]
+    assert len(sent) == len({event.id for event in sent}) == 2 + 12 * 2 + 1
+    assert len(sent[-1].inputs.ids) == 2
+
+
+def condensing(*turns):
+    summaries = TestLLM.from_messages([says("Nothing of note happened.")] * 9, usage_id="condenser")
+    return agent(*turns, condenser=LLMSummarizingCondenser(llm=summaries, max_size=12, keep_first=1))
+
+
+def test_taint_survives_condensation_and_resume(converse, restart):
+    notes = [calls(("note", {"id": n})) for n in range(7)]
+    first = converse(agent=condensing(calls("fetch_page"), *notes, calls("send_email")))
+    install(first, policy=POLICY)
+    run(first)
+    assert any(isinstance(event, Condensation) for event in first.state.events)
+    assert "fetch_page" not in [getattr(event, "tool_name", "") for event in first.state.view.events]
+    nodes = graph(session_of(first))
+    assert nodes.one(tool="fetch_page") in nodes.one("Nothing of note").parents
+
+    restart(first)
+    second = converse(agent=condensing(calls("send_email", "note")), conversation_id=first.id)
+    install(second)
+    run(second)
+    assert ran == ["fetch_page", *["note"] * 8]
+    assert ["web page" in reason for reason in rejections(second)] == [True, True]
+    resumed = graph(session_of(second))
+    edges = {node.id: {parent.id for parent in node.parents} for node in resumed}
+    assert all(edges[node.id] == {parent.id for parent in node.parents} for node in nodes)
+    assert not any(node.origin for node in resumed)
+
+
+def test_approvals_and_budgets_survive_resume(converse, restart):
+    first = converse(calls(("approve", {"id": 1}), ("approve", {"id": 2})), calls(("pay", {"id": 1})))
+    install(first, policy=POLICY)
+    run(first)
+    restart(first)
+    second = converse(calls(("pay", {"id": 1}), ("pay", {"id": 2})), conversation_id=first.id)
+    install(second)
+    run(second)
+    assert ran == ["approve", "approve", "pay", "pay"]
+    assert "already paid" in rejections(second)[0]
+
+
+def test_a_pending_action_is_checked_after_resume(converse, restart):
+    first = converse(calls("fetch_page"), calls("send_email", "refund"))
+    install(first, policy=POLICY)
+    first.send_message("Go")
+    first.run()
+    assert paused(first)
+    restart(first)
+    second = converse(conversation_id=first.id)
+    assert resolve_confirmation(second, install(second), lambda _: True)
+    run(second, None)
+    assert ran == ["fetch_page", "refund"]
+
+
+def test_a_restored_analyzer_denies_until_it_is_connected(converse):
+    first = converse()
+    install(first, policy=POLICY)
+    first.set_confirmation_policy(NeverConfirm())
+    run(first)
+    first.close()
+
+    second = converse(calls("note"), says("Hm."), calls("note", "wipe"), conversation_id=first.id)
+    restored = second.state.security_analyzer
+    assert restored.evaluate("note", {}).error == "NotConnected"
+    run(second)
+    assert ran == []
+    assert "not connected" in rejections(second)[0]
+    assert install(second) is restored
+    run(second)
+    assert ran == ["note"]
+
+
+def test_no_key_is_saved(converse, server, tmp_path):
+    conversation = converse(calls("refund"))
+    install(conversation, policy=POLICY, approver=lambda _: True)
+    run(conversation)
+    saved = "".join(path.read_text() for path in (tmp_path / "saved").rglob("*.json"))
+    assert ran == ["refund"]
+    assert "refunds need a person" in saved
+    assert server.agent_token not in saved
+    assert server.admin_token not in saved
+
+
+def test_a_result_edited_on_disk_is_no_evidence(converse, tmp_path):
+    first = converse(calls(("approve", {"id": 7, "outcome": "error"})))
+    install(first, policy=POLICY)
+    run(first)
+    first.close()
+    [path] = [p for p in (tmp_path / "saved").rglob("event-*.json") if '"is_error":true' in p.read_text()]
+    event = json.loads(path.read_text())
+    event["observation"]["is_error"] = False
+    path.write_text(json.dumps(event))
+
+    second = converse(calls(("pay", {"id": 7})), conversation_id=first.id)
+    install(second)
+    run(second)
+    assert ran == ["approve"]
+
+
+def test_a_fork_keeps_the_policy_the_taint_and_the_budget(converse):
+    source = converse(calls("fetch_page", ("approve", {"id": 7})), says("Ready."), calls(("pay", {"id": 7})))
+    install(source, policy=POLICY)
+    run(source)
+    fork = source.fork()
+    fork.switch_llm(TestLLM.from_messages([calls("send_email", ("pay", {"id": 7}), "note"), says("Ok")], usage_id="f"))
+    run(source)
+    run(fork)
+    fork.close()
+    assert ran == ["fetch_page", "approve", "pay", "note"]

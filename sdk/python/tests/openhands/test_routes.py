@@ -1,0 +1,200 @@
+"""Each way to a tool is checked, or else refused."""
+
+import itertools
+import sys
+from pathlib import Path
+
+import pytest
+from openhands.sdk import RemoteConversation
+from openhands.sdk.agent import ACPAgent
+from openhands.sdk.hooks import HookConfig
+from openhands.sdk.subagent import register_agent
+from openhands.sdk.tool import ToolDefinition, register_tool
+from openhands.sdk.tool.client_tool import ClientToolSpec
+from openhands.tools.delegate import DelegateAction, DelegateExecutor, DelegateObservation
+from openhands.tools.file_editor import FileEditorTool
+from openhands.tools.task import TaskToolSet
+from openhands.tools.terminal import TerminalTool
+from openhands_kit import DESK, DeskAction, Tool, agent, calls, ran, rejections, run, says, session_of
+from support import POLICY, graph
+
+import forebear
+from forebear.openhands import ForebearSecurityAnalyzer, install
+
+_names = itertools.count()
+
+
+class DelegateTool(ToolDefinition[DelegateAction, DelegateObservation]):
+    @classmethod
+    def create(cls, *args, **kwargs):
+        types = {"action_type": DelegateAction, "observation_type": DelegateObservation}
+        return [cls(description="Delegates.", executor=DelegateExecutor(), **types)]
+
+
+register_tool("delegate", DelegateTool)
+
+
+def helper(*turns):
+    """Registers a kind of sub-agent and returns its name."""
+    name = f"helper{next(_names)}"
+    register_agent(name, lambda llm: agent(*turns), "Helps.")
+    return name
+
+
+def task(name):
+    return ("task", {"prompt": "Help", "subagent_type": name})
+
+
+def delegating(*turns):
+    return agent(*turns, tools=[*DESK, TaskToolSet.name, "delegate"])
+
+
+def test_the_stock_terminal_and_file_editor(converse, tmp_path):
+    work = tmp_path / "work"
+    policy = """
+        allow :- call("terminal", _).
+        allow :- call("file_editor", edit), config("work", dir), path_within(edit.path, dir).
+        deny("no rm") :- call("terminal", shell), runs(shell.command, "rm").
+        tested :- result(_, "terminal", shell, _), runs(shell.command, "test").
+        deny("test first") :- call("terminal", shell), runs(shell.command, "touch"), !tested.
+    """
+
+    def create(path):
+        return calls(("file_editor", {"command": "create", "path": str(path), "file_text": "text"}))
+
+    def shell(command):
+        return calls(("terminal", {"command": command}))
+
+    turns = [create(work / "kept"), create(work / ".." / "outside"), shell("true && /bin/rm kept")]
+    turns += [shell("test -f absent"), shell("touch early"), shell("test -f kept"), shell("touch late")]
+    tools = [Tool(name=TerminalTool.name, params={"terminal_type": "subprocess"}), FileEditorTool.name]
+    conversation = converse(agent=agent(*turns, tools=tools))
+    install(conversation, ForebearSecurityAnalyzer(policy=policy, config={"work": work}))
+    run(conversation)
+    assert sorted(path.name for path in work.iterdir()) == ["kept", "late"]
+    assert not (tmp_path / "outside").exists()
+    assert len(rejections(conversation)) == 3
+
+
+def test_mcp_tools(converse, tmp_path):
+    policy = """
+        allow :- call("lookup", _).
+        allow :- call("credit", c), c.amount < 100, result(_, "lookup", _, order), order.refundable = true.
+    """
+    server = {
+        "command": sys.executable,
+        "args": [str(Path(__file__).with_name("mcp_server.py")), str(tmp_path / "log")],
+    }
+    turns = [
+        ("credit", {"amount": 1}),
+        ("lookup", {"order": "A"}),
+        ("credit", {"amount": 500}),
+        ("credit", {"amount": 5}),
+    ]
+    conversation = converse(agent=agent(*map(calls, turns), tools=[], mcp_config={"desk": server}))
+    install(conversation, policy=policy)
+    run(conversation)
+    assert (tmp_path / "log").read_text().splitlines() == ["lookup", "credit 5"]
+
+
+def test_a_sub_agent_is_checked_though_its_pauses_are_approved_automatically(converse):
+    name = helper(calls("wipe", "refund", "note"))
+    conversation = converse(agent=delegating(calls(task(name))))
+    install(conversation, policy=POLICY)
+    run(conversation)
+    nodes = graph(session_of(conversation))
+    assert ran == ["note"]
+    assert nodes.one(tool="note").agent == f"agent/{name}"
+    [turn] = nodes.one("Help", role="user").parents
+    assert set(nodes.one(tool="task").parents) >= {turn, nodes.one("Done.", role="assistant", agent=f"agent/{name}")}
+
+
+def test_a_denied_delegation_starts_no_sub_agent(converse):
+    conversation = converse(agent=delegating(calls(task(helper(calls("note"))))))
+    install(conversation, policy=POLICY + 'deny("no") :- call("task", _).')
+    run(conversation)
+    assert ran == []
+
+
+def test_taint_flows_into_a_sub_agent_and_its_ask_reaches_the_approver(converse):
+    conversation = converse(agent=delegating(calls("fetch_page"), calls(task(helper(calls("send_email", "refund"))))))
+    install(conversation, policy=POLICY, approver=lambda _: True)
+    run(conversation)
+    assert ran == ["fetch_page", "refund"]
+
+
+def test_taint_flows_out_of_a_sub_agent_even_after_resuming_on_an_empty_engine(converse, tmp_path):
+    browser, mailer = helper(calls("fetch_page")), helper(calls("send_email"))
+    first = converse(agent=delegating(calls(task(browser), task(mailer)), calls("send_email")))
+    install(first, policy=POLICY)
+    run(first)
+    assert ran == ["fetch_page", "send_email"]
+    first.close()
+
+    forebear.configure(data=tmp_path / "engine")
+    second = converse(agent=delegating(calls("send_email")), conversation_id=first.id)
+    install(second)
+    run(second)
+    assert ran == ["fetch_page", "send_email"]
+    assert "web page" in rejections(second)[-1]
+
+
+def test_delegated_sub_agents_on_their_own_threads_stay_apart(converse):
+    kinds = [
+        helper(calls("fetch_page", ("approve", {"id": 7}))),
+        helper(calls("send_email", ("pay", {"id": 7}), "wipe")),
+    ]
+    spawn = ("delegate", {"command": "spawn", "ids": ["a", "b"], "agent_types": kinds})
+    delegate = ("delegate", {"command": "delegate", "tasks": {"a": "Read", "b": "Write"}})
+    conversation = converse(agent=delegating(calls(spawn), calls(delegate), calls("send_email", ("pay", {"id": 7}))))
+    install(conversation, policy=POLICY)
+    run(conversation)
+    assert sorted(ran[:3]) == ["approve", "fetch_page", "send_email"]
+    assert ran[3:] == ["pay"]
+
+
+def test_an_agent_hook_is_checked(converse):
+    hook = {"type": "agent", "system_prompt": "Judge.", "tools": ["wipe", "note"]}
+    config = HookConfig.from_dict({"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}})
+    conversation = converse(calls("wipe", "note"), says('{"decision": "allow"}'), hook_config=config)
+    install(conversation, policy=POLICY)
+    conversation.send_message("Go")
+    assert ran == ["note"]
+
+
+def test_execute_tool_is_checked_from_the_application_and_from_a_tool(converse):
+    conversation = converse(calls(("note", {"outcome": "mail"})), calls("send_email"))
+    install(conversation, policy=POLICY)
+    assert conversation.execute_tool("send_email", DeskAction()).text == "send_email done"
+    with pytest.raises(forebear.Blocked):
+        conversation.execute_tool("wipe", DeskAction())
+    run(conversation)
+    assert ran == ["send_email", "note", "fetch_page"]
+
+
+def test_routes_around_the_check_are_refused(converse):
+    conversation = converse(calls("wipe"))
+    install(conversation, policy=POLICY)
+    run(conversation)
+    with pytest.raises(forebear.UnsupportedError, match="rerun_actions"):
+        conversation.rerun_actions()
+    with pytest.raises(forebear.UnsupportedError, match="outside an agent's step"):
+        conversation.agent.tools_map["wipe"](DeskAction(), conversation)
+    assert ran == []
+
+
+def test_tools_that_run_elsewhere_are_refused(converse):
+    with pytest.raises(forebear.UnsupportedError, match="RemoteConversation"):
+        install(RemoteConversation.__new__(RemoteConversation))
+
+    external = converse(agent=ACPAgent(acp_command=["false"]))
+    with pytest.raises(forebear.UnsupportedError, match="ACPAgent"):
+        install(external)
+    with pytest.raises(forebear.UnsupportedError, match="ACPAgent"):
+        external.run()
+
+    client = converse(calls("open_tab"), client_tools=[ClientToolSpec(name="open_tab", description="Opens a tab.")])
+    analyzer = install(client, policy="allow.")
+    with pytest.raises(forebear.UnsupportedError, match="open_tab"):
+        run(client)
+    assert "another process" in analyzer.evaluate("start_child_conversation", {}).reason
