@@ -1,0 +1,205 @@
+"""Finds the node for each LangChain message, and records the messages that are new."""
+
+import copy
+import hashlib
+import operator
+import uuid
+import weakref
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
+
+from forebear.call import Call
+from forebear.message import UNNAMED_TOOL, UNRECORDED, Message, Role, ToolCall
+from forebear.sessions import Session
+from forebear.steps import Steps
+from forebear.values import is_error, to_text
+
+# In response_metadata, which is checkpointed but not sent to a model. It keeps a summary from passing for a user's own
+# words in a session that never saw it made.
+_DERIVED = "forebear_derived"
+
+
+class _Seen(NamedTuple):
+    """A message as it was last seen. Middleware edits messages in place, so the id alone does not identify one."""
+
+    content: Any
+    calls: Any
+    node: str
+
+
+class Transcript:
+    """One for each session, shared by its agents and by the threads or tasks of parallel calls."""
+
+    def __init__(self, session: Session) -> None:
+        self._session: Session = weakref.proxy(session)
+        self._seen: dict[str | None, _Seen] = {}
+        self._outcomes: dict[tuple[str, str], list[str]] = {}  # By the model turn's node and the call's id.
+
+    def known(self, messages: Iterable[BaseMessage]) -> list[str]:
+        """Returns each message's node, or "" for one that is new or changed. Every model call runs this on all."""
+        lookup = self._seen.get
+        return [
+            seen[2]
+            if (seen := lookup((fields := message.__dict__)["id"]))
+            and seen[0] == fields["content"]
+            and seen[1] == fields.get("tool_calls")
+            else ""
+            for message in messages
+        ]
+
+    def history(self, messages: Sequence[BaseMessage], prompt: Sequence[str]) -> Steps[list[str]]:
+        """Returns the nodes of an agent's stored messages.
+
+        A new user message depends on `prompt`. Any other that the session lacks was not seen being made: it is
+        unattributed, and is taken to depend on all before it, as in an imported chat.
+        """
+        nodes = self.known(messages)
+        if all(nodes):
+            return nodes
+        new = {
+            index: _describe(messages[index], messages[index].id or "", "", _call_answered(messages, index))
+            for index, node in enumerate(nodes)
+            if not node
+        }
+        yield from self._session.recall_steps(message.id for message in new.values())
+        for index, described in new.items():
+            message = messages[index]
+            if not self._session.has(described.id):
+                earlier = self._earlier_forms(message)
+                if isinstance(message, ToolMessage) and (turn := _turn_before(messages, index)) is not None:
+                    earlier += self._outcomes.get((nodes[turn], message.tool_call_id), ())
+                if described.role in ("user", "system") and not message.response_metadata.get(_DERIVED):
+                    self._session.add(described, [*earlier, *prompt])
+                else:
+                    self._session.add(described.unattributed(UNRECORDED), [*nodes[:index], *earlier, *prompt])
+            nodes[index] = self._remember(message, described.id)
+        return nodes
+
+    def request(
+        self, sent: Sequence[BaseMessage], stored: Sequence[BaseMessage], prompt: Sequence[str], system: str | None
+    ) -> Steps[list[str]]:
+        """Returns the nodes of the messages that a model is about to be sent. `system` is the agent's fixed prompt.
+
+        Middleware may have edited the stored messages for this request alone. An edited one depends on its original,
+        and an added one, such as a summary, on those that were left out.
+        """
+        history = yield from self.history(stored, prompt)
+        unedited = len(sent) - len(stored) in (0, 1) and all(map(operator.is_, sent, stored))
+        nodes = history + self.known(sent[len(stored) :]) if unedited else self.known(sent)
+        left_out: list[str] = []
+        if not unedited:
+            kept = {message.id for message in sent}
+            left_out = [node for node, message in zip(history, stored, strict=True) if message.id not in kept]
+        for index in range(len(stored) if unedited else 0, len(sent)):
+            if nodes[index]:
+                continue
+            message = sent[index]
+            fixed = isinstance(message, SystemMessage) and message.text == system
+            parents = [] if fixed else self._earlier_forms(message) or left_out
+            key = "request/" + hashlib.sha256("".join(parents).encode()).hexdigest()
+            described = _describe(message, key, "")
+            if described.role in ("assistant", "tool") and not parents:
+                described = described.unattributed("middleware")
+            nodes[index] = self._session.add(described, parents)
+        return nodes
+
+    def made(self, message: BaseMessage, parents: Sequence[str], agent: str, call: Call | None = None) -> str:
+        """Records what a model or a tool has just returned. It is a tool's result only if `call` is given."""
+        # A cache or a scripted model can return one message twice, with different ancestry.
+        if message.id is None or message.id in self._seen:
+            message.id = str(uuid.uuid4())
+        if call is None:
+            described = _describe(message, message.id, agent)
+        else:
+            text = text_of(message)
+            failed = getattr(message, "status", "") == "error" or is_error(text)
+            described = call.result(text, error=failed, key=message.id)
+        return self._derive(message, described, parents)
+
+    def rewritten(self, message: BaseMessage, parents: Sequence[str], agent: str, also: Sequence[str] = ()) -> None:
+        """Records what a middleware's hook put in the state. An edit has its original in place of `parents`."""
+        if self.known([message])[0]:
+            return
+        message.id = message.id or str(uuid.uuid4())
+        described = _describe(message, message.id, agent)
+        self._derive(message, described, [*(self._earlier_forms(message) or parents), *also])
+
+    def note_outcome(self, turn: str, call_id: str, node: str) -> None:
+        """Notes a call's outcome, since an outer middleware may put a message of its own in its place."""
+        self._outcomes.setdefault((turn, call_id), []).append(node)
+
+    def _derive(self, message: BaseMessage, described: Message, parents: Sequence[str]) -> str:
+        if described.role in ("user", "system"):
+            message.response_metadata = {**message.response_metadata, _DERIVED: True}
+        if not self._session.has(described.id):
+            self._session.add(described, parents)
+        return self._remember(message, described.id)
+
+    def _earlier_forms(self, message: BaseMessage) -> list[str]:
+        seen = self._seen.get(message.id)
+        return [] if seen is None else [seen.node]
+
+    def _remember(self, message: BaseMessage, node: str) -> str:
+        if message.id is not None:
+            calls = copy.deepcopy(message.tool_calls) if isinstance(message, AIMessage) else None
+            self._seen[message.id] = _Seen(copy.deepcopy(message.content), calls, node)
+        return node
+
+
+_transcripts: weakref.WeakKeyDictionary[Session, Transcript] = weakref.WeakKeyDictionary()
+
+
+def transcript_of(session: Session) -> Transcript:
+    return _transcripts.setdefault(session, Transcript(session))
+
+
+def text_of(message: BaseMessage) -> str:
+    """Returns the text, with the JSON of each block that is not text. Of an image or a file, only its digest."""
+    if isinstance(message.content, str):
+        return message.content
+    return "\n".join(map(_block_text, message.content))
+
+
+def _block_text(block: str | dict[Any, Any]) -> str:
+    if isinstance(block, str):
+        return block
+    if block.get("type") == "text" and isinstance(block.get("text"), str):
+        return str(block["text"])
+    text = to_text(block)
+    if block.get("type") in ("image", "image_url", "audio", "input_audio", "video", "file"):
+        return f"[{block['type']} {hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}]"
+    return text
+
+
+def _describe(message: BaseMessage, key: str, agent: str, asked: ToolCall | None = None) -> Message:
+    text = text_of(message)
+    if isinstance(message, ToolMessage):
+        # No checked call returned this text, so it is never evidence.
+        if asked is None:
+            asked = ToolCall("", UNNAMED_TOOL, {})
+        return Message("tool", text, key=key, agent=agent, tool=asked.tool, args=asked.args, error=True)
+    if isinstance(message, AIMessage):
+        return Message("assistant", text, key=key, agent=agent, calls=_calls(message))
+    role: Role = "assistant"
+    if isinstance(message, HumanMessage) or (isinstance(message, ChatMessage) and message.role == "user"):
+        role = "user"
+    elif isinstance(message, SystemMessage):
+        role = "system"
+    return Message(role, text, key=key, agent=agent)
+
+
+def _calls(message: BaseMessage) -> list[ToolCall]:
+    return [ToolCall(call["id"] or "", call["name"], call["args"]) for call in getattr(message, "tool_calls", ())]
+
+
+def _turn_before(messages: Sequence[BaseMessage], index: int) -> int | None:
+    return next((i for i in reversed(range(index)) if isinstance(messages[i], AIMessage)), None)
+
+
+def _call_answered(messages: Sequence[BaseMessage], index: int) -> ToolCall | None:
+    result = messages[index]
+    if not isinstance(result, ToolMessage) or (turn := _turn_before(messages, index)) is None:
+        return None
+    return next((call for call in _calls(messages[turn]) if call.id == result.tool_call_id), None)
