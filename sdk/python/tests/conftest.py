@@ -1,9 +1,13 @@
 import os
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import pytest
+from support import Server
 
 import forebear
+from forebear import client, sessions
 
 # Set before any framework is imported, so that none of them fetches or reports anything.
 os.environ.update(
@@ -24,5 +28,29 @@ for name in list(os.environ):
 def _default_settings() -> Iterator[None]:
     """Every test starts on the one private engine, with no default session."""
     yield
+    sessions._unflushed.clear()  # Their servers may be gone.
     forebear.configure()
     forebear.set_default_session(None)
+
+
+@pytest.fixture
+def server(tmp_path: Path) -> Iterator[Server]:
+    """A server, in use, that the test may stop and start."""
+    server = Server(tmp_path / "server")
+    server.use()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def rpcs(monkeypatch: pytest.MonkeyPatch) -> list[Any]:
+    """The requests that reach the engine."""
+    sent: list[Any] = []
+    call = client.Client.call
+
+    def spy(self: client.Client, method: Any, request: Any, **options: Any) -> Any:
+        sent.append(type(request).from_binary(request.to_binary()))
+        return call(self, method, request, **options)
+
+    monkeypatch.setattr(client.Client, "call", spy)
+    return sent

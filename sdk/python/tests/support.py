@@ -1,11 +1,61 @@
-"""Reads back what the engine holds, for tests to assert on."""
+"""What the SDK's tests share: a server of their own, and a view of what the engine holds."""
 
+import subprocess
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import forebear
+from forebear import engine
 
 ROWS = 10_000
+
+# No mail may follow a fetched page, a payment needs its approval and happens once, and a refund needs a person.
+POLICY = """
+allow :- call(tool, _), tool != "wipe".
+deny("mail after a web page") :- call("send_email", _), output(_, "fetch_page", _, _).
+approved(id) :- result(_, "approve", a, _), id = a.id.
+deny("not approved") :- call("pay", p), !approved(p.id).
+deny("already paid") :- call("pay", p), granted(_, "pay", earlier), earlier.id = p.id.
+ask("refunds need a person") :- call("refund", _).
+"""
+
+
+class Server:
+    """A `forebear serve` that a test owns."""
+
+    def __init__(self, folder: Path, *flags: str) -> None:
+        self.folder = folder
+        self._flags = flags
+        self.url = "http://127.0.0.1:0"
+        self.start()
+        self.agent_token = (folder / "agent.token").read_text().strip()
+        self.admin_token = (folder / "admin.token").read_text().strip()
+
+    def start(self) -> None:
+        address = self.url.removeprefix("http://")
+        flags = [f"--data={self.folder}", f"--listen={address}", "--until-stdin-closes", "--log-level=warn"]
+        self.process = subprocess.Popen(
+            [engine.binary(), "serve", *flags, *self._flags], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
+        self.url = self.process.stdout.readline().strip()
+        assert self.url
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.communicate()
+
+    def use(self, **options: Any) -> None:
+        forebear.configure(
+            **{"url": self.url, "token": self.agent_token, "approver_token": self.admin_token, **options}
+        )
+
+    def command(self, *args: str, input: str = "") -> str:
+        """Runs a `forebear` command against this server, as its administrator."""
+        env = {"FOREBEAR_URL": self.url, "FOREBEAR_TOKEN": self.admin_token}
+        return subprocess.run(
+            [engine.binary(), *args], env=env, input=input, check=True, capture_output=True, text=True
+        ).stdout
 
 
 @dataclass(eq=False)

@@ -16,7 +16,7 @@ from forebear.decorator import guard
 from forebear.errors import Blocked, EngineError, ForebearError, NoSessionError, PolicyError, UnsupportedError
 from forebear.instrumentation import instrument
 from forebear.message import Message, Role, ToolCall
-from forebear.policy import Constitution, Policy, PolicyLike, Rule
+from forebear.policy import Constitution, Policy, PolicyLike, Rule, format_tool_call
 from forebear.scope import Scope, active_session, consume, current_inputs, current_scope, set_default_session
 from forebear.sessions import Session, session
 from forebear.settings import configure
@@ -49,6 +49,7 @@ __all__ = [
     "consume",
     "current_inputs",
     "current_scope",
+    "format_tool_call",
     "guard",
     "http",
     "instrument",

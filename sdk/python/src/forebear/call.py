@@ -35,17 +35,16 @@ class Call:
         """Wraps the tool's body, so that the checks and HTTP requests that it makes have the call's ancestry."""
         return entered(self.scope)
 
-    def record_result(
-        self,
-        result: object,
-        *,
-        error: bool = False,
-        key: str | None = None,
-        metadata: object = None,
-        inputs: Iterable[str] = (),
-    ) -> str:
-        """Records what the tool returned. It is evidence only if the call was allowed and did not fail."""
-        message = Message(
+    @property
+    def consumed(self) -> tuple[str, ...]:
+        """All that the result depends on."""
+        return node_ids((*self.inputs, *self.scope.inputs))
+
+    def result(
+        self, result: object, *, error: bool = False, key: str | None = None, metadata: object = None
+    ) -> Message:
+        """Describes what the tool returned. It is evidence only if the call was allowed and did not fail."""
+        return Message(
             "tool",
             to_text(result),
             key=key,
@@ -56,7 +55,18 @@ class Call:
             error=error or not self.allowed,
             metadata=metadata,
         )
-        return self.scope.session.add(message, (*self.inputs, *self.scope.inputs, *node_ids(inputs)))
+
+    def record_result(
+        self,
+        result: object,
+        *,
+        error: bool = False,
+        key: str | None = None,
+        metadata: object = None,
+        inputs: Iterable[str] = (),
+    ) -> str:
+        message = self.result(result, error=error, key=key, metadata=metadata)
+        return self.scope.session.add(message, (*self.consumed, *node_ids(inputs)))
 
     def record_blocked(self, *, key: str | None = None, text: str | None = None) -> str:
         """Records the refusal that the model is shown."""

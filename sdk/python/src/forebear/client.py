@@ -2,6 +2,7 @@
 
 import functools
 import ipaddress
+import os
 from collections.abc import AsyncGenerator, Generator, Iterator
 from contextlib import aclosing, contextmanager
 from dataclasses import dataclass
@@ -110,6 +111,7 @@ class Client:
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
+        _refuse_after_fork()
         try:
             yield
         except ConnectError as error:
@@ -136,6 +138,21 @@ class _Unary:
     async def arun(self) -> object:
         return await self.client._async.execute_unary(
             request=self.request, method=self.method, headers=self.headers, timeout_ms=self.timeout_ms
+        )
+
+
+@functools.cache
+def _first_user() -> int:
+    return os.getpid()
+
+
+def _refuse_after_fork() -> None:
+    """pyqwest's threads do not survive a fork, and a call without them would hang past any timeout."""
+    if _first_user() != os.getpid():
+        raise EngineError(
+            "this process was forked after Forebear was first used, and cannot reach the engine: "
+            'fork earlier, or use the "spawn" or "forkserver" start method',
+            "failed_precondition",
         )
 
 

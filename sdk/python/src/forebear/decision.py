@@ -1,6 +1,6 @@
 """The engine's answer to a check."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from forebear._gen.forebear.v1 import decision_pb
@@ -42,6 +42,10 @@ class Decision:
         outcome = "needs an approval and was not run" if self.verdict == "ask" else "was not run"
         advice = "".join(f"\nSuggestion: {text}" for text in self.suggestions)
         return f"[BLOCKED] {tool} {outcome}: {self.reason}{advice}"
+
+    def refused(self, reason: str) -> "Decision":
+        """Returns this decision as a denial, with one more reason."""
+        return replace(self, verdict="deny", reasons=(*self.reasons, reason))
 
     @classmethod
     def from_wire(cls, wire: decision_pb.Decision | None) -> Self:

@@ -6,12 +6,10 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-import threading
 from pathlib import Path
 
 from forebear.errors import EngineError
 
-_START_SECONDS = 60
 _STOP_SECONDS = 15
 
 
@@ -37,7 +35,6 @@ class PrivateEngine:
 
     def __init__(self, data: Path | None) -> None:
         executable = str(binary())
-        self._owner = os.getpid()
         self._temporary = data is None
         self.folder = Path(tempfile.mkdtemp(prefix="forebear-")) if data is None else data
         command = [executable, "serve", f"--data={self.folder}", "--listen=127.0.0.1:0", "--until-stdin-closes"]
@@ -50,22 +47,14 @@ class PrivateEngine:
                 stderr=log,
                 start_new_session=True,  # Ctrl-C must not stop it before the last events are recorded.
             )
-            self.url = self._first_line().strip()
+            assert self._process.stdout is not None
+            self.url = self._process.stdout.readline().decode().strip()
             if not self.url:
                 self.stop()
                 log.seek(0)
                 raise EngineError(f"the private engine did not start: {log.read().decode(errors='replace').strip()}")
         self.agent_token = self._take_token("agent.token")
         self.approver_token = self._take_token("admin.token")
-
-    def _first_line(self) -> str:
-        assert self._process.stdout is not None
-        watchdog = threading.Timer(_START_SECONDS, self._process.kill)
-        watchdog.start()
-        try:
-            return self._process.stdout.readline().decode(errors="replace")
-        finally:
-            watchdog.cancel()
 
     def _take_token(self, name: str) -> str:
         path = self.folder / name
@@ -74,9 +63,12 @@ class PrivateEngine:
             path.unlink()  # An agent with a shell could otherwise read the key and approve its own calls.
         return token
 
+    def disown(self) -> None:
+        """For a forked child, whose copy of the pipe would keep the engine running."""
+        assert self._process.stdin is not None
+        self._process.stdin.close()
+
     def stop(self) -> None:
-        if os.getpid() != self._owner:
-            return
         try:
             self._process.communicate(timeout=_STOP_SECONDS)
         except subprocess.TimeoutExpired:

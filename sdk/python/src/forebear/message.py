@@ -3,13 +3,17 @@
 import hashlib
 import secrets
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Literal
 
 from forebear._gen.forebear.v1 import graph_pb
 from forebear.values import to_text
 
 Role = Literal["system", "user", "assistant", "tool"]
+
+UNRECORDED = "unrecorded history"
+UNNAMED_TOOL = "(unnamed)"
+_LONGEST_CALL_ID = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +62,12 @@ class Message:
             digest.update(data)
         return digest.hexdigest()[:32]
 
+    def unattributed(self, origin: str) -> "Message":
+        """Returns the same message, under the same id, as one whose producer is unknown."""
+        outside = replace(self, origin=origin)
+        object.__setattr__(outside, "id", self.id)
+        return outside
+
     def to_wire(self, inputs: graph_pb.Inputs) -> graph_pb.Event:
         return graph_pb.Event(
             id=self.id,
@@ -66,11 +76,16 @@ class Message:
             text=_utf8(self.text),
             inputs=inputs,
             calls=[
-                graph_pb.ToolCall(id=_utf8(call.id), tool=_utf8(call.tool), args_json=_utf8(to_text(call.args)))
+                # A model chose these, and must not be able to make the engine refuse the message.
+                graph_pb.ToolCall(
+                    id=_utf8(call.id[:_LONGEST_CALL_ID]),
+                    tool=_utf8(call.tool) or UNNAMED_TOOL,
+                    args_json=_utf8(to_text(call.args)),
+                )
                 for call in self.calls
             ],
             call=self.call,
-            tool=_utf8(self.tool),
+            tool=_utf8(self.tool) or ("" if self.args is None else UNNAMED_TOOL),
             args_json="" if self.args is None else _utf8(to_text(self.args)),
             error=self.error,
             origin=self.origin,

@@ -9,10 +9,12 @@ from dataclasses import KW_ONLY, asdict, dataclass
 from pathlib import Path
 from typing import Literal, Self
 
-from forebear import engine
-from forebear._gen.forebear.v1 import policy_pb
+from forebear import engine, settings
+from forebear._gen.forebear.v1 import monitor_pb, policy_pb
+from forebear.client import FORMAT_TOOL_CALL
 from forebear.errors import PolicyError
-from forebear.values import to_json
+from forebear.steps import Steps, run
+from forebear.values import arguments_json, to_json
 
 Severity = Literal["critical", "high", "medium", "low"]
 WorkflowAction = Literal[
@@ -92,6 +94,17 @@ class Policy:
 
     def to_wire(self) -> policy_pb.Policy:
         return policy_pb.Policy(sources=[policy_pb.PolicySource(name=name, text=text) for name, text in self.sources])
+
+
+def format_tool_call(tool: str, args: object) -> str:
+    """Returns the text that a constitution's rules are matched against for this call."""
+
+    def steps() -> Steps[str]:
+        client = yield from settings.current().client()
+        request = monitor_pb.FormatToolCallRequest(tool=tool, args_json=arguments_json(args))
+        return (yield from client.call(FORMAT_TOOL_CALL, request)).text
+
+    return run(steps())
 
 
 PolicyLike = str | os.PathLike[str] | Constitution | Policy

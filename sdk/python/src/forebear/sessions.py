@@ -9,7 +9,6 @@ import secrets
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from decimal import Decimal
 from typing import Any, Literal, Self
 
@@ -24,11 +23,11 @@ from forebear.call import Call
 from forebear.decision import Decision
 from forebear.errors import EngineError, ForebearError
 from forebear.journal import Journal
-from forebear.message import Message, Role
+from forebear.message import UNRECORDED, Message, Role
 from forebear.policy import Policy, PolicyLike
 from forebear.scope import Scope, node_ids
 from forebear.steps import Steps, arun, run
-from forebear.values import NotJSONError, to_json, to_text
+from forebear.values import NotJSONError, arguments_json, to_json, to_text
 
 logger = logging.getLogger("forebear")
 
@@ -48,7 +47,7 @@ class Session:
 
     Args:
         policy: Datalog text, a `std/…` name, a path, or a Constitution. It applies beside the server's own.
-        config: Facts that the policy sees as `config(key, value)`.
+        config: A mapping, or its JSON, that the policy sees as `config(key, value)`.
         id: The session to resume, or the id for a new one.
         approver: Who settles an `ask`. Without one, an `ask` blocks the call.
         end_on_exit: False keeps the session open after the block, for another turn or another process.
@@ -58,15 +57,15 @@ class Session:
         self,
         policy: PolicyLike | None = None,
         *,
-        config: Context = None,
+        config: Context | str = None,
         id: str | None = None,
         approver: Approver | None = None,
         end_on_exit: bool = True,
     ) -> None:
         self.id = id or secrets.token_hex(16)
         self.approver = approver
-        self._policy = None if policy is None else Policy.load(policy)
-        self._config_json = to_json(config) if config else ""
+        self.policy = None if policy is None else Policy.load(policy)
+        self.config_json = config if isinstance(config, str) else to_json(config) if config else ""
         self._end_on_exit = end_on_exit
         self._settings = settings.current()
         self._journal = Journal()
@@ -77,6 +76,9 @@ class Session:
 
     def __repr__(self) -> str:
         return f"Session(id={self.id!r})"
+
+    def uses_current_settings(self) -> bool:
+        return self._settings is settings.current()
 
     def __enter__(self) -> Self:
         run(self._enter())
@@ -98,6 +100,11 @@ class Session:
     def scope(self) -> Scope:
         """The innermost of this session's scopes around the running code."""
         return scopes.innermost(self) or self._root
+
+    def nested_scope(self) -> Scope | None:
+        """The scope of the tool or `inputs` block around the running code. A conversation begun there inherits it."""
+        scope = self.scope
+        return None if scope is self._root else scope
 
     def activate(self) -> AbstractContextManager[Scope]:
         """Makes this the current session, as another thread must. It neither opens nor ends it."""
@@ -235,8 +242,8 @@ class Session:
         if self._client is not None:
             return self._client
         client = yield from self._settings.client()
-        policy = None if self._policy is None else self._policy.to_wire()
-        request = monitor_pb.OpenSessionRequest(session=self.id, policy=policy, config_json=self._config_json)
+        policy = None if self.policy is None else self.policy.to_wire()
+        request = monitor_pb.OpenSessionRequest(session=self.id, policy=policy, config_json=self.config_json)
         yield from client.call(rpc.OPEN_SESSION, request)
         self._client = client
         return client
@@ -248,6 +255,14 @@ class Session:
         except BaseException:
             _unflushed.add(self)
             raise
+
+    def end_turn_steps(self, first: Steps[None] | None = None) -> Steps[None]:
+        """Flushes, without failing a turn that is over. The events stay queued, and no call runs without them."""
+        try:
+            yield from first or ()
+            yield from self.flush_steps()
+        except ForebearError as error:
+            logger.warning("the last events of session %s are not stored yet: %s", self.id, error)
 
     def recall_steps(self, nodes: Iterable[str]) -> Steps[set[str]]:
         wanted = node_ids(nodes)
@@ -269,9 +284,7 @@ class Session:
             if message.role in ("system", "user") or message.origin:
                 self.add(message)
             else:
-                outside = replace(message, origin="unrecorded history")
-                object.__setattr__(outside, "id", message.id)
-                self.add(outside)
+                self.add(message.unattributed(UNRECORDED))
         return [message.id for message in messages]
 
     def authorize_steps(
@@ -288,7 +301,7 @@ class Session:
         scope = self._branch(inputs, agent)
         call_id, parents = secrets.token_hex(12), scope.inputs
         try:
-            args_json = args if isinstance(args, str) else to_json({} if args is None else args)
+            args_json = arguments_json(args)
         except NotJSONError as error:
             refusal = Decision("deny", (f"the arguments cannot be checked: they hold {error}",), error="NotJSONError")
             return Call(call_id, tool, "{}", parents, refusal, scope)
@@ -315,9 +328,7 @@ class Session:
         if approver is None:
             return request.decision
         refusal = yield from approval.seek((yield from self.open_steps()), approver, request)
-        if not refusal:
-            return None
-        return replace(request.decision, verdict="deny", reasons=(*request.decision.reasons, refusal))
+        return request.decision.refused(refusal) if refusal else None
 
     def wire_inputs(self, scope: Scope) -> graph_pb.Inputs:
         return self._journal.compress(scope.inputs, scope.agent)

@@ -97,3 +97,12 @@ def _private_engine(data: Path | None) -> PrivateEngine:
 def _stop_engines() -> None:
     for engine in _engines.values():
         engine.stop()
+
+
+def _disown_engines() -> None:
+    while _engines:
+        _engines.popitem()[1].disown()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_engines)

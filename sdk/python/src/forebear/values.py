@@ -4,9 +4,11 @@ The json module will not do: it rounds or refuses a Decimal, writes NaN, and let
 """
 
 import base64
+import contextlib
 import dataclasses
 import datetime
 import enum
+import json
 import math
 import os
 import uuid
@@ -35,6 +37,14 @@ def to_json(value: object) -> str:
     return text
 
 
+def arguments_json(args: object) -> str:
+    """Returns a call's arguments as JSON. A string is taken to be JSON already, and is left for the engine to judge."""
+    if isinstance(args, str):
+        to_json(args)
+        return args
+    return to_json({} if args is None else args)
+
+
 def to_text(value: object) -> str:
     """Returns a result as text: a string as it is, anything else as JSON, with str() of what has no JSON form."""
     if isinstance(value, str):
@@ -46,7 +56,10 @@ def to_text(value: object) -> str:
 
 
 def is_error(value: object) -> bool:
-    """Whether a tool's return value reports a failure in a top-level `error` field."""
+    """Whether a tool's return value, or its JSON, reports a failure in a top-level `error` field."""
+    if isinstance(value, str) and '"error"' in value:
+        with contextlib.suppress(ValueError, RecursionError):
+            value = json.loads(value)
     if not isinstance(value, Mapping):
         return False
     error = value.get("error")
@@ -123,5 +136,5 @@ def model_fields(model: Any) -> dict[str, object]:
     model_dump() would apply the model's own serializers and exclusions, and so could hide what a tool will read.
     """
     declared = type(model).model_fields
-    fields = {field.alias or name: getattr(model, name) for name, field in declared.items()}
+    fields = {declared[name].alias or name: value for name, value in vars(model).items() if name in declared}
     return {**(model.model_extra or {}), **fields}

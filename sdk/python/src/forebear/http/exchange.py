@@ -71,9 +71,7 @@ def send(
         raise Blocked(_TOOL, decision)
     if head is None:
         raise EngineError("the engine allowed the request but sent no response")
-    # The engine has decompressed the body, so these no longer describe it.
-    stale = {"content-encoding", "transfer-encoding"} | (set() if method == "HEAD" else {"content-length"})
-    return Reply(head.status, [(h.name, h.value) for h in head.headers if h.name.lower() not in stale], stream)
+    return Reply(head.status, [(header.name, header.value) for header in head.headers], stream)
 
 
 class _Stream(Wait):

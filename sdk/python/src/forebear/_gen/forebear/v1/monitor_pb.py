@@ -112,7 +112,7 @@ class Session(Message[_SessionFields]):
         denial_count: int
         updated: Timestamp | None
 
-_OpenSessionRequestFields: TypeAlias = Literal["session", "policy", "config_json", "must_exist"]
+_OpenSessionRequestFields: TypeAlias = Literal["session", "policy", "config_json", "must_exist", "must_be_new"]
 
 class OpenSessionRequest(Message[_OpenSessionRequestFields]):
     """
@@ -147,9 +147,15 @@ class OpenSessionRequest(Message[_OpenSessionRequestFields]):
             ```proto
             bool must_exist = 4;
             ```
+        must_be_new:
+            Fail with already_exists rather than resume a session.
+
+            ```proto
+            bool must_be_new = 5;
+            ```
     """
 
-    __slots__ = ("session", "policy", "config_json", "must_exist")
+    __slots__ = ("session", "policy", "config_json", "must_exist", "must_be_new")
 
     if TYPE_CHECKING:
 
@@ -160,6 +166,7 @@ class OpenSessionRequest(Message[_OpenSessionRequestFields]):
             policy: Policy | None = None,
             config_json: str = "",
             must_exist: bool = False,
+            must_be_new: bool = False,
         ) -> None:
             pass
 
@@ -167,6 +174,7 @@ class OpenSessionRequest(Message[_OpenSessionRequestFields]):
         policy: Policy | None
         config_json: str
         must_exist: bool
+        must_be_new: bool
 
 _OpenSessionResponseFields: TypeAlias = Literal["session", "resumed", "server_policy_hash"]
 
@@ -530,7 +538,7 @@ class RecordResponse(Message[_RecordResponseFields]):
         ) -> None:
             pass
 
-_CheckRequestFields: TypeAlias = Literal["session", "events", "call", "http", "inputs", "agent", "context_json", "request_id", "dry_run", "policy"]
+_CheckRequestFields: TypeAlias = Literal["session", "events", "call", "http", "inputs", "agent", "context_json", "request_id", "dry_run", "policy", "policy_config_json"]
 
 class CheckRequest(Message[_CheckRequestFields]):
     """
@@ -590,9 +598,13 @@ class CheckRequest(Message[_CheckRequestFields]):
             ```proto
             optional forebear.v1.Policy policy = 10;
             ```
+        policy_config_json:
+            ```proto
+            string policy_config_json = 11;
+            ```
     """
 
-    __slots__ = ("session", "events", "inputs", "agent", "context_json", "request_id", "dry_run", "policy", "action")
+    __slots__ = ("session", "events", "inputs", "agent", "context_json", "request_id", "dry_run", "policy", "policy_config_json", "action")
 
     if TYPE_CHECKING:
 
@@ -608,6 +620,7 @@ class CheckRequest(Message[_CheckRequestFields]):
             request_id: str = "",
             dry_run: bool = False,
             policy: Policy | None = None,
+            policy_config_json: str = "",
         ) -> None:
             pass
 
@@ -620,6 +633,7 @@ class CheckRequest(Message[_CheckRequestFields]):
         request_id: str
         dry_run: bool
         policy: Policy | None
+        policy_config_json: str
 
 _CheckResponseFields: TypeAlias = Literal["decision"]
 
@@ -649,7 +663,7 @@ class CheckResponse(Message[_CheckResponseFields]):
 
         decision: Decision | None
 
-_QueryRequestFields: TypeAlias = Literal["session", "all_sessions", "goal", "inputs", "policy", "rules", "call", "agent", "context_json", "limit", "decision_id"]
+_QueryRequestFields: TypeAlias = Literal["session", "all_sessions", "goal", "inputs", "policy", "rules", "call", "agent", "context_json", "limit", "decision_id", "policy_config_json"]
 
 class QueryRequest(Message[_QueryRequestFields]):
     """
@@ -718,9 +732,15 @@ class QueryRequest(Message[_QueryRequestFields]):
             ```proto
             uint64 decision_id = 11;
             ```
+        policy_config_json:
+            The config of policy.
+
+            ```proto
+            string policy_config_json = 12;
+            ```
     """
 
-    __slots__ = ("session", "all_sessions", "goal", "inputs", "policy", "rules", "call", "agent", "context_json", "limit", "decision_id")
+    __slots__ = ("session", "all_sessions", "goal", "inputs", "policy", "rules", "call", "agent", "context_json", "limit", "decision_id", "policy_config_json")
 
     if TYPE_CHECKING:
 
@@ -738,6 +758,7 @@ class QueryRequest(Message[_QueryRequestFields]):
             context_json: str = "",
             limit: int = 0,
             decision_id: int = 0,
+            policy_config_json: str = "",
         ) -> None:
             pass
 
@@ -752,6 +773,7 @@ class QueryRequest(Message[_QueryRequestFields]):
         context_json: str
         limit: int
         decision_id: int
+        policy_config_json: str
 
 _QueryResponseFields: TypeAlias = Literal["columns", "rows", "truncated"]
 
@@ -1447,7 +1469,7 @@ class FormatToolCallResponse(Message[_FormatToolCallResponseFields]):
 
 
 _DESC = file_desc(
-    b'\n\x19forebear/v1/monitor.proto\x12\x0bforebear.v1\x1a\x1aforebear/v1/decision.proto\x1a\x17forebear/v1/graph.proto\x1a\x18forebear/v1/policy.proto\x1a\x1fgoogle/protobuf/timestamp.proto"\xd5\x02\n\x07Session\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n\x05owner\x18\x02 \x01(\tR\x05owner\x12\x18\n\x07members\x18\x03 \x03(\tR\x07members\x124\n\x07created\x18\x04 \x01(\x0b2\x1a.google.protobuf.TimestampR\x07created\x12\x14\n\x05ended\x18\x05 \x01(\x08R\x05ended\x12\x1f\n\x0bpolicy_hash\x18\x06 \x01(\tR\npolicyHash\x12\x1d\n\nnode_count\x18\x07 \x01(\x04R\tnodeCount\x12%\n\x0edecision_count\x18\x08 \x01(\x04R\rdecisionCount\x12!\n\x0cdenial_count\x18\t \x01(\x04R\x0bdenialCount\x124\n\x07updated\x18\n \x01(\x0b2\x1a.google.protobuf.TimestampR\x07updated"\x9b\x01\n\x12OpenSessionRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12+\n\x06policy\x18\x02 \x01(\x0b2\x13.forebear.v1.PolicyR\x06policy\x12\x1f\n\x0bconfig_json\x18\x03 \x01(\tR\nconfigJson\x12\x1d\n\nmust_exist\x18\x04 \x01(\x08R\tmustExist"\x8d\x01\n\x13OpenSessionResponse\x12.\n\x07session\x18\x01 \x01(\x0b2\x14.forebear.v1.SessionR\x07session\x12\x18\n\x07resumed\x18\x02 \x01(\x08R\x07resumed\x12,\n\x12server_policy_hash\x18\x03 \x01(\tR\x10serverPolicyHash"-\n\x11GetSessionRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session"D\n\x12GetSessionResponse\x12.\n\x07session\x18\x01 \x01(\x0b2\x14.forebear.v1.SessionR\x07session"Q\n\x17AddSessionMemberRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12\x1c\n\tprincipal\x18\x02 \x01(\tR\tprincipal"\x1a\n\x18AddSessionMemberResponse"-\n\x11EndSessionRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session"\x14\n\x12EndSessionResponse"Q\n\x13ListSessionsRequest\x12\x1b\n\tpage_size\x18\x01 \x01(\rR\x08pageSize\x12\x1d\n\npage_token\x18\x02 \x01(\tR\tpageToken"p\n\x14ListSessionsResponse\x120\n\x08sessions\x18\x01 \x03(\x0b2\x14.forebear.v1.SessionR\x08sessions\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"0\n\x14DeleteSessionRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session"\x17\n\x15DeleteSessionResponse"U\n\rRecordRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12*\n\x06events\x18\x02 \x03(\x0b2\x12.forebear.v1.EventR\x06events"\x10\n\x0eRecordResponse"\x86\x03\n\x0cCheckRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12*\n\x06events\x18\x02 \x03(\x0b2\x12.forebear.v1.EventR\x06events\x12+\n\x04call\x18\x03 \x01(\x0b2\x15.forebear.v1.ToolCallH\x00R\x04call\x12.\n\x04http\x18\x04 \x01(\x0b2\x18.forebear.v1.HttpRequestH\x00R\x04http\x12+\n\x06inputs\x18\x05 \x01(\x0b2\x13.forebear.v1.InputsR\x06inputs\x12\x14\n\x05agent\x18\x06 \x01(\tR\x05agent\x12!\n\x0ccontext_json\x18\x07 \x01(\tR\x0bcontextJson\x12\x1d\n\nrequest_id\x18\x08 \x01(\tR\trequestId\x12\x17\n\x07dry_run\x18\t \x01(\x08R\x06dryRun\x12+\n\x06policy\x18\n \x01(\x0b2\x13.forebear.v1.PolicyR\x06policyB\x08\n\x06action"B\n\rCheckResponse\x121\n\x08decision\x18\x01 \x01(\x0b2\x15.forebear.v1.DecisionR\x08decision"\xea\x02\n\x0cQueryRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12!\n\x0call_sessions\x18\x02 \x01(\x08R\x0ballSessions\x12\x12\n\x04goal\x18\x03 \x01(\tR\x04goal\x12+\n\x06inputs\x18\x04 \x01(\x0b2\x13.forebear.v1.InputsR\x06inputs\x12+\n\x06policy\x18\x05 \x01(\x0b2\x13.forebear.v1.PolicyR\x06policy\x12\x14\n\x05rules\x18\x06 \x01(\tR\x05rules\x12)\n\x04call\x18\x07 \x01(\x0b2\x15.forebear.v1.ToolCallR\x04call\x12\x14\n\x05agent\x18\x08 \x01(\tR\x05agent\x12!\n\x0ccontext_json\x18\t \x01(\tR\x0bcontextJson\x12\x14\n\x05limit\x18\n \x01(\rR\x05limit\x12\x1f\n\x0bdecision_id\x18\x0b \x01(\x04R\ndecisionId"m\n\rQueryResponse\x12\x18\n\x07columns\x18\x01 \x03(\tR\x07columns\x12$\n\x04rows\x18\x02 \x03(\x0b2\x10.forebear.v1.RowR\x04rows\x12\x1c\n\ttruncated\x18\x03 \x01(\x08R\ttruncated"V\n\x03Row\x12\x1f\n\x0bvalues_json\x18\x01 \x03(\tR\nvaluesJson\x12\x14\n\x05doubt\x18\x02 \x01(\tR\x05doubt\x12\x18\n\x07session\x18\x03 \x01(\tR\x07session"{\n\x0fGetNodesRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12\x10\n\x03ids\x18\x02 \x03(\tR\x03ids\x12\x19\n\x08ids_only\x18\x03 \x01(\x08R\x07idsOnly\x12!\n\x0cparent_limit\x18\x04 \x01(\rR\x0bparentLimit";\n\x10GetNodesResponse\x12\'\n\x05nodes\x18\x01 \x03(\x0b2\x11.forebear.v1.NodeR\x05nodes"\x8b\x01\n\x10ListNodesRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12\x1b\n\tpage_size\x18\x02 \x01(\rR\x08pageSize\x12\x1d\n\npage_token\x18\x03 \x01(\tR\tpageToken\x12!\n\x0cnewest_first\x18\x04 \x01(\x08R\x0bnewestFirst"d\n\x11ListNodesResponse\x12\'\n\x05nodes\x18\x01 \x03(\x0b2\x11.forebear.v1.NodeR\x05nodes\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"\x82\x01\n\x14ListAncestorsRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12\x14\n\x05nodes\x18\x02 \x03(\tR\x05nodes\x12\x1b\n\tpage_size\x18\x03 \x01(\rR\x08pageSize\x12\x1d\n\npage_token\x18\x04 \x01(\tR\tpageToken"h\n\x15ListAncestorsResponse\x12\'\n\x05nodes\x18\x01 \x03(\x0b2\x11.forebear.v1.NodeR\x05nodes\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"\x82\x01\n\x16ListDescendantsRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12\x12\n\x04node\x18\x02 \x01(\tR\x04node\x12\x1b\n\tpage_size\x18\x03 \x01(\rR\x08pageSize\x12\x1d\n\npage_token\x18\x04 \x01(\tR\tpageToken"j\n\x17ListDescendantsResponse\x12\'\n\x05nodes\x18\x01 \x03(\x0b2\x11.forebear.v1.NodeR\x05nodes\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"[\n\x0fFindPathRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12\x18\n\x07earlier\x18\x02 \x01(\tR\x07earlier\x12\x14\n\x05later\x18\x03 \x03(\tR\x05later"$\n\x10FindPathResponse\x12\x10\n\x03ids\x18\x01 \x03(\tR\x03ids">\n\x12GetDecisionRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12\x0e\n\x02id\x18\x02 \x01(\x04R\x02id"N\n\x13GetDecisionResponse\x127\n\x08decision\x18\x01 \x01(\x0b2\x1b.forebear.v1.StoredDecisionR\x08decision"\xc1\x01\n\x14ListDecisionsRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12\x1b\n\tpage_size\x18\x02 \x01(\rR\x08pageSize\x12\x1d\n\npage_token\x18\x03 \x01(\tR\tpageToken\x12!\n\x0cnewest_first\x18\x04 \x01(\x08R\x0bnewestFirst\x120\n\x08verdicts\x18\x05 \x03(\x0e2\x14.forebear.v1.VerdictR\x08verdicts"z\n\x15ListDecisionsResponse\x129\n\tdecisions\x18\x01 \x03(\x0b2\x1b.forebear.v1.StoredDecisionR\tdecisions\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"H\n\x15FormatToolCallRequest\x12\x12\n\x04tool\x18\x01 \x01(\tR\x04tool\x12\x1b\n\targs_json\x18\x02 \x01(\tR\x08argsJson",\n\x16FormatToolCallResponse\x12\x12\n\x04text\x18\x01 \x01(\tR\x04text2\xea\n\n\x0eMonitorService\x12P\n\x0bOpenSession\x12\x1f.forebear.v1.OpenSessionRequest\x1a .forebear.v1.OpenSessionResponse\x12M\n\nGetSession\x12\x1e.forebear.v1.GetSessionRequest\x1a\x1f.forebear.v1.GetSessionResponse\x12_\n\x10AddSessionMember\x12$.forebear.v1.AddSessionMemberRequest\x1a%.forebear.v1.AddSessionMemberResponse\x12M\n\nEndSession\x12\x1e.forebear.v1.EndSessionRequest\x1a\x1f.forebear.v1.EndSessionResponse\x12S\n\x0cListSessions\x12 .forebear.v1.ListSessionsRequest\x1a!.forebear.v1.ListSessionsResponse\x12V\n\rDeleteSession\x12!.forebear.v1.DeleteSessionRequest\x1a".forebear.v1.DeleteSessionResponse\x12A\n\x06Record\x12\x1a.forebear.v1.RecordRequest\x1a\x1b.forebear.v1.RecordResponse\x12>\n\x05Check\x12\x19.forebear.v1.CheckRequest\x1a\x1a.forebear.v1.CheckResponse\x12>\n\x05Query\x12\x19.forebear.v1.QueryRequest\x1a\x1a.forebear.v1.QueryResponse\x12G\n\x08GetNodes\x12\x1c.forebear.v1.GetNodesRequest\x1a\x1d.forebear.v1.GetNodesResponse\x12J\n\tListNodes\x12\x1d.forebear.v1.ListNodesRequest\x1a\x1e.forebear.v1.ListNodesResponse\x12V\n\rListAncestors\x12!.forebear.v1.ListAncestorsRequest\x1a".forebear.v1.ListAncestorsResponse\x12\\\n\x0fListDescendants\x12#.forebear.v1.ListDescendantsRequest\x1a$.forebear.v1.ListDescendantsResponse\x12G\n\x08FindPath\x12\x1c.forebear.v1.FindPathRequest\x1a\x1d.forebear.v1.FindPathResponse\x12P\n\x0bGetDecision\x12\x1f.forebear.v1.GetDecisionRequest\x1a .forebear.v1.GetDecisionResponse\x12V\n\rListDecisions\x12!.forebear.v1.ListDecisionsRequest\x1a".forebear.v1.ListDecisionsResponse\x12Y\n\x0eFormatToolCall\x12".forebear.v1.FormatToolCallRequest\x1a#.forebear.v1.FormatToolCallResponseBAZ?github.com/forebear-dev/forebear/rpc/gen/forebear/v1;forebearv1b\x06proto3',
+    b'\n\x19forebear/v1/monitor.proto\x12\x0bforebear.v1\x1a\x1aforebear/v1/decision.proto\x1a\x17forebear/v1/graph.proto\x1a\x18forebear/v1/policy.proto\x1a\x1fgoogle/protobuf/timestamp.proto"\xd5\x02\n\x07Session\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n\x05owner\x18\x02 \x01(\tR\x05owner\x12\x18\n\x07members\x18\x03 \x03(\tR\x07members\x124\n\x07created\x18\x04 \x01(\x0b2\x1a.google.protobuf.TimestampR\x07created\x12\x14\n\x05ended\x18\x05 \x01(\x08R\x05ended\x12\x1f\n\x0bpolicy_hash\x18\x06 \x01(\tR\npolicyHash\x12\x1d\n\nnode_count\x18\x07 \x01(\x04R\tnodeCount\x12%\n\x0edecision_count\x18\x08 \x01(\x04R\rdecisionCount\x12!\n\x0cdenial_count\x18\t \x01(\x04R\x0bdenialCount\x124\n\x07updated\x18\n \x01(\x0b2\x1a.google.protobuf.TimestampR\x07updated"\xbb\x01\n\x12OpenSessionRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12+\n\x06policy\x18\x02 \x01(\x0b2\x13.forebear.v1.PolicyR\x06policy\x12\x1f\n\x0bconfig_json\x18\x03 \x01(\tR\nconfigJson\x12\x1d\n\nmust_exist\x18\x04 \x01(\x08R\tmustExist\x12\x1e\n\x0bmust_be_new\x18\x05 \x01(\x08R\tmustBeNew"\x8d\x01\n\x13OpenSessionResponse\x12.\n\x07session\x18\x01 \x01(\x0b2\x14.forebear.v1.SessionR\x07session\x12\x18\n\x07resumed\x18\x02 \x01(\x08R\x07resumed\x12,\n\x12server_policy_hash\x18\x03 \x01(\tR\x10serverPolicyHash"-\n\x11GetSessionRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session"D\n\x12GetSessionResponse\x12.\n\x07session\x18\x01 \x01(\x0b2\x14.forebear.v1.SessionR\x07session"Q\n\x17AddSessionMemberRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12\x1c\n\tprincipal\x18\x02 \x01(\tR\tprincipal"\x1a\n\x18AddSessionMemberResponse"-\n\x11EndSessionRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session"\x14\n\x12EndSessionResponse"Q\n\x13ListSessionsRequest\x12\x1b\n\tpage_size\x18\x01 \x01(\rR\x08pageSize\x12\x1d\n\npage_token\x18\x02 \x01(\tR\tpageToken"p\n\x14ListSessionsResponse\x120\n\x08sessions\x18\x01 \x03(\x0b2\x14.forebear.v1.SessionR\x08sessions\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"0\n\x14DeleteSessionRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session"\x17\n\x15DeleteSessionResponse"U\n\rRecordRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12*\n\x06events\x18\x02 \x03(\x0b2\x12.forebear.v1.EventR\x06events"\x10\n\x0eRecordResponse"\xb4\x03\n\x0cCheckRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12*\n\x06events\x18\x02 \x03(\x0b2\x12.forebear.v1.EventR\x06events\x12+\n\x04call\x18\x03 \x01(\x0b2\x15.forebear.v1.ToolCallH\x00R\x04call\x12.\n\x04http\x18\x04 \x01(\x0b2\x18.forebear.v1.HttpRequestH\x00R\x04http\x12+\n\x06inputs\x18\x05 \x01(\x0b2\x13.forebear.v1.InputsR\x06inputs\x12\x14\n\x05agent\x18\x06 \x01(\tR\x05agent\x12!\n\x0ccontext_json\x18\x07 \x01(\tR\x0bcontextJson\x12\x1d\n\nrequest_id\x18\x08 \x01(\tR\trequestId\x12\x17\n\x07dry_run\x18\t \x01(\x08R\x06dryRun\x12+\n\x06policy\x18\n \x01(\x0b2\x13.forebear.v1.PolicyR\x06policy\x12,\n\x12policy_config_json\x18\x0b \x01(\tR\x10policyConfigJsonB\x08\n\x06action"B\n\rCheckResponse\x121\n\x08decision\x18\x01 \x01(\x0b2\x15.forebear.v1.DecisionR\x08decision"\x98\x03\n\x0cQueryRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12!\n\x0call_sessions\x18\x02 \x01(\x08R\x0ballSessions\x12\x12\n\x04goal\x18\x03 \x01(\tR\x04goal\x12+\n\x06inputs\x18\x04 \x01(\x0b2\x13.forebear.v1.InputsR\x06inputs\x12+\n\x06policy\x18\x05 \x01(\x0b2\x13.forebear.v1.PolicyR\x06policy\x12\x14\n\x05rules\x18\x06 \x01(\tR\x05rules\x12)\n\x04call\x18\x07 \x01(\x0b2\x15.forebear.v1.ToolCallR\x04call\x12\x14\n\x05agent\x18\x08 \x01(\tR\x05agent\x12!\n\x0ccontext_json\x18\t \x01(\tR\x0bcontextJson\x12\x14\n\x05limit\x18\n \x01(\rR\x05limit\x12\x1f\n\x0bdecision_id\x18\x0b \x01(\x04R\ndecisionId\x12,\n\x12policy_config_json\x18\x0c \x01(\tR\x10policyConfigJson"m\n\rQueryResponse\x12\x18\n\x07columns\x18\x01 \x03(\tR\x07columns\x12$\n\x04rows\x18\x02 \x03(\x0b2\x10.forebear.v1.RowR\x04rows\x12\x1c\n\ttruncated\x18\x03 \x01(\x08R\ttruncated"V\n\x03Row\x12\x1f\n\x0bvalues_json\x18\x01 \x03(\tR\nvaluesJson\x12\x14\n\x05doubt\x18\x02 \x01(\tR\x05doubt\x12\x18\n\x07session\x18\x03 \x01(\tR\x07session"{\n\x0fGetNodesRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12\x10\n\x03ids\x18\x02 \x03(\tR\x03ids\x12\x19\n\x08ids_only\x18\x03 \x01(\x08R\x07idsOnly\x12!\n\x0cparent_limit\x18\x04 \x01(\rR\x0bparentLimit";\n\x10GetNodesResponse\x12\'\n\x05nodes\x18\x01 \x03(\x0b2\x11.forebear.v1.NodeR\x05nodes"\x8b\x01\n\x10ListNodesRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12\x1b\n\tpage_size\x18\x02 \x01(\rR\x08pageSize\x12\x1d\n\npage_token\x18\x03 \x01(\tR\tpageToken\x12!\n\x0cnewest_first\x18\x04 \x01(\x08R\x0bnewestFirst"d\n\x11ListNodesResponse\x12\'\n\x05nodes\x18\x01 \x03(\x0b2\x11.forebear.v1.NodeR\x05nodes\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"\x82\x01\n\x14ListAncestorsRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12\x14\n\x05nodes\x18\x02 \x03(\tR\x05nodes\x12\x1b\n\tpage_size\x18\x03 \x01(\rR\x08pageSize\x12\x1d\n\npage_token\x18\x04 \x01(\tR\tpageToken"h\n\x15ListAncestorsResponse\x12\'\n\x05nodes\x18\x01 \x03(\x0b2\x11.forebear.v1.NodeR\x05nodes\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"\x82\x01\n\x16ListDescendantsRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12\x12\n\x04node\x18\x02 \x01(\tR\x04node\x12\x1b\n\tpage_size\x18\x03 \x01(\rR\x08pageSize\x12\x1d\n\npage_token\x18\x04 \x01(\tR\tpageToken"j\n\x17ListDescendantsResponse\x12\'\n\x05nodes\x18\x01 \x03(\x0b2\x11.forebear.v1.NodeR\x05nodes\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"[\n\x0fFindPathRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12\x18\n\x07earlier\x18\x02 \x01(\tR\x07earlier\x12\x14\n\x05later\x18\x03 \x03(\tR\x05later"$\n\x10FindPathResponse\x12\x10\n\x03ids\x18\x01 \x03(\tR\x03ids">\n\x12GetDecisionRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12\x0e\n\x02id\x18\x02 \x01(\x04R\x02id"N\n\x13GetDecisionResponse\x127\n\x08decision\x18\x01 \x01(\x0b2\x1b.forebear.v1.StoredDecisionR\x08decision"\xc1\x01\n\x14ListDecisionsRequest\x12\x18\n\x07session\x18\x01 \x01(\tR\x07session\x12\x1b\n\tpage_size\x18\x02 \x01(\rR\x08pageSize\x12\x1d\n\npage_token\x18\x03 \x01(\tR\tpageToken\x12!\n\x0cnewest_first\x18\x04 \x01(\x08R\x0bnewestFirst\x120\n\x08verdicts\x18\x05 \x03(\x0e2\x14.forebear.v1.VerdictR\x08verdicts"z\n\x15ListDecisionsResponse\x129\n\tdecisions\x18\x01 \x03(\x0b2\x1b.forebear.v1.StoredDecisionR\tdecisions\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"H\n\x15FormatToolCallRequest\x12\x12\n\x04tool\x18\x01 \x01(\tR\x04tool\x12\x1b\n\targs_json\x18\x02 \x01(\tR\x08argsJson",\n\x16FormatToolCallResponse\x12\x12\n\x04text\x18\x01 \x01(\tR\x04text2\xea\n\n\x0eMonitorService\x12P\n\x0bOpenSession\x12\x1f.forebear.v1.OpenSessionRequest\x1a .forebear.v1.OpenSessionResponse\x12M\n\nGetSession\x12\x1e.forebear.v1.GetSessionRequest\x1a\x1f.forebear.v1.GetSessionResponse\x12_\n\x10AddSessionMember\x12$.forebear.v1.AddSessionMemberRequest\x1a%.forebear.v1.AddSessionMemberResponse\x12M\n\nEndSession\x12\x1e.forebear.v1.EndSessionRequest\x1a\x1f.forebear.v1.EndSessionResponse\x12S\n\x0cListSessions\x12 .forebear.v1.ListSessionsRequest\x1a!.forebear.v1.ListSessionsResponse\x12V\n\rDeleteSession\x12!.forebear.v1.DeleteSessionRequest\x1a".forebear.v1.DeleteSessionResponse\x12A\n\x06Record\x12\x1a.forebear.v1.RecordRequest\x1a\x1b.forebear.v1.RecordResponse\x12>\n\x05Check\x12\x19.forebear.v1.CheckRequest\x1a\x1a.forebear.v1.CheckResponse\x12>\n\x05Query\x12\x19.forebear.v1.QueryRequest\x1a\x1a.forebear.v1.QueryResponse\x12G\n\x08GetNodes\x12\x1c.forebear.v1.GetNodesRequest\x1a\x1d.forebear.v1.GetNodesResponse\x12J\n\tListNodes\x12\x1d.forebear.v1.ListNodesRequest\x1a\x1e.forebear.v1.ListNodesResponse\x12V\n\rListAncestors\x12!.forebear.v1.ListAncestorsRequest\x1a".forebear.v1.ListAncestorsResponse\x12\\\n\x0fListDescendants\x12#.forebear.v1.ListDescendantsRequest\x1a$.forebear.v1.ListDescendantsResponse\x12G\n\x08FindPath\x12\x1c.forebear.v1.FindPathRequest\x1a\x1d.forebear.v1.FindPathResponse\x12P\n\x0bGetDecision\x12\x1f.forebear.v1.GetDecisionRequest\x1a .forebear.v1.GetDecisionResponse\x12V\n\rListDecisions\x12!.forebear.v1.ListDecisionsRequest\x1a".forebear.v1.ListDecisionsResponse\x12Y\n\x0eFormatToolCall\x12".forebear.v1.FormatToolCallRequest\x1a#.forebear.v1.FormatToolCallResponseBAZ?github.com/forebear-dev/forebear/rpc/gen/forebear/v1;forebearv1b\x06proto3',
     [
         decision_pb.desc(),
         graph_pb.desc(),

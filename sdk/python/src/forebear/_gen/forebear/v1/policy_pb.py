@@ -289,7 +289,7 @@ class GetPolicyRequest(Message[_GetPolicyRequestFields]):
         hash: str
         session: str
 
-_GetPolicyResponseFields: TypeAlias = Literal["hash", "policy"]
+_GetPolicyResponseFields: TypeAlias = Literal["hash", "policy", "config_json"]
 
 class GetPolicyResponse(Message[_GetPolicyResponseFields]):
     """
@@ -306,9 +306,13 @@ class GetPolicyResponse(Message[_GetPolicyResponseFields]):
             ```proto
             optional forebear.v1.Policy policy = 2;
             ```
+        config_json:
+            ```proto
+            string config_json = 3;
+            ```
     """
 
-    __slots__ = ("hash", "policy")
+    __slots__ = ("hash", "policy", "config_json")
 
     if TYPE_CHECKING:
 
@@ -317,11 +321,13 @@ class GetPolicyResponse(Message[_GetPolicyResponseFields]):
             *,
             hash: str = "",
             policy: Policy | None = None,
+            config_json: str = "",
         ) -> None:
             pass
 
         hash: str
         policy: Policy | None
+        config_json: str
 
 _SetServerPolicyRequestFields: TypeAlias = Literal["policy", "config_json", "shadow"]
 
@@ -397,7 +403,7 @@ class SetServerPolicyResponse(Message[_SetServerPolicyResponseFields]):
 
 
 _DESC = file_desc(
-    b'\n\x18forebear/v1/policy.proto\x12\x0bforebear.v1"=\n\x06Policy\x123\n\x07sources\x18\x01 \x03(\x0b2\x19.forebear.v1.PolicySourceR\x07sources"6\n\x0cPolicySource\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n\x04text\x18\x02 \x01(\tR\x04text"J\n\x08Position\x12\x12\n\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n\x04line\x18\x02 \x01(\rR\x04line\x12\x16\n\x06column\x18\x03 \x01(\rR\x06column"\x82\x01\n\x0bPolicyFault\x121\n\x08position\x18\x01 \x01(\x0b2\x15.forebear.v1.PositionR\x08position\x12\x18\n\x07message\x18\x02 \x01(\tR\x07message\x12\x12\n\x04hint\x18\x03 \x01(\tR\x04hint\x12\x12\n\x04text\x18\x04 \x01(\tR\x04text"e\n\x15ValidatePolicyRequest\x12+\n\x06policy\x18\x01 \x01(\x0b2\x13.forebear.v1.PolicyR\x06policy\x12\x1f\n\x0bconfig_json\x18\x02 \x01(\tR\nconfigJson"\\\n\x16ValidatePolicyResponse\x12\x12\n\x04hash\x18\x01 \x01(\tR\x04hash\x12.\n\x05fault\x18\x02 \x01(\x0b2\x18.forebear.v1.PolicyFaultR\x05fault"@\n\x10GetPolicyRequest\x12\x12\n\x04hash\x18\x01 \x01(\tR\x04hash\x12\x18\n\x07session\x18\x02 \x01(\tR\x07session"T\n\x11GetPolicyResponse\x12\x12\n\x04hash\x18\x01 \x01(\tR\x04hash\x12+\n\x06policy\x18\x02 \x01(\x0b2\x13.forebear.v1.PolicyR\x06policy"~\n\x16SetServerPolicyRequest\x12+\n\x06policy\x18\x01 \x01(\x0b2\x13.forebear.v1.PolicyR\x06policy\x12\x1f\n\x0bconfig_json\x18\x02 \x01(\tR\nconfigJson\x12\x16\n\x06shadow\x18\x03 \x01(\x08R\x06shadow"-\n\x17SetServerPolicyResponse\x12\x12\n\x04hash\x18\x01 \x01(\tR\x04hash2\x94\x02\n\rPolicyService\x12Y\n\x0eValidatePolicy\x12".forebear.v1.ValidatePolicyRequest\x1a#.forebear.v1.ValidatePolicyResponse\x12J\n\tGetPolicy\x12\x1d.forebear.v1.GetPolicyRequest\x1a\x1e.forebear.v1.GetPolicyResponse\x12\\\n\x0fSetServerPolicy\x12#.forebear.v1.SetServerPolicyRequest\x1a$.forebear.v1.SetServerPolicyResponseBAZ?github.com/forebear-dev/forebear/rpc/gen/forebear/v1;forebearv1b\x06proto3',
+    b'\n\x18forebear/v1/policy.proto\x12\x0bforebear.v1"=\n\x06Policy\x123\n\x07sources\x18\x01 \x03(\x0b2\x19.forebear.v1.PolicySourceR\x07sources"6\n\x0cPolicySource\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n\x04text\x18\x02 \x01(\tR\x04text"J\n\x08Position\x12\x12\n\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n\x04line\x18\x02 \x01(\rR\x04line\x12\x16\n\x06column\x18\x03 \x01(\rR\x06column"\x82\x01\n\x0bPolicyFault\x121\n\x08position\x18\x01 \x01(\x0b2\x15.forebear.v1.PositionR\x08position\x12\x18\n\x07message\x18\x02 \x01(\tR\x07message\x12\x12\n\x04hint\x18\x03 \x01(\tR\x04hint\x12\x12\n\x04text\x18\x04 \x01(\tR\x04text"e\n\x15ValidatePolicyRequest\x12+\n\x06policy\x18\x01 \x01(\x0b2\x13.forebear.v1.PolicyR\x06policy\x12\x1f\n\x0bconfig_json\x18\x02 \x01(\tR\nconfigJson"\\\n\x16ValidatePolicyResponse\x12\x12\n\x04hash\x18\x01 \x01(\tR\x04hash\x12.\n\x05fault\x18\x02 \x01(\x0b2\x18.forebear.v1.PolicyFaultR\x05fault"@\n\x10GetPolicyRequest\x12\x12\n\x04hash\x18\x01 \x01(\tR\x04hash\x12\x18\n\x07session\x18\x02 \x01(\tR\x07session"u\n\x11GetPolicyResponse\x12\x12\n\x04hash\x18\x01 \x01(\tR\x04hash\x12+\n\x06policy\x18\x02 \x01(\x0b2\x13.forebear.v1.PolicyR\x06policy\x12\x1f\n\x0bconfig_json\x18\x03 \x01(\tR\nconfigJson"~\n\x16SetServerPolicyRequest\x12+\n\x06policy\x18\x01 \x01(\x0b2\x13.forebear.v1.PolicyR\x06policy\x12\x1f\n\x0bconfig_json\x18\x02 \x01(\tR\nconfigJson\x12\x16\n\x06shadow\x18\x03 \x01(\x08R\x06shadow"-\n\x17SetServerPolicyResponse\x12\x12\n\x04hash\x18\x01 \x01(\tR\x04hash2\x94\x02\n\rPolicyService\x12Y\n\x0eValidatePolicy\x12".forebear.v1.ValidatePolicyRequest\x1a#.forebear.v1.ValidatePolicyResponse\x12J\n\tGetPolicy\x12\x1d.forebear.v1.GetPolicyRequest\x1a\x1e.forebear.v1.GetPolicyResponse\x12\\\n\x0fSetServerPolicy\x12#.forebear.v1.SetServerPolicyRequest\x1a$.forebear.v1.SetServerPolicyResponseBAZ?github.com/forebear-dev/forebear/rpc/gen/forebear/v1;forebearv1b\x06proto3',
     [],
     {
         "Policy": Policy,
