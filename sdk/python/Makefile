@@ -15,7 +15,7 @@ ENGINE := $(TOOLS)/bin/forebear
 ENVIRONMENTS := oldest newest adk-oldest adk-newest
 
 others     := --extra openhands --extra langchain
-adk        := --extra adk 'google-adk[db,mcp]' 'sqlalchemy[asyncio]'
+adk        := --extra adk 'google-adk[db,mcp]' 'sqlalchemy[asyncio]' jinja2
 oldest     := $(others) 'openhands-sdk==1.54.*' 'openhands-tools==1.54.*' 'langchain==1.2.*'
 newest     := $(others) 'openhands-tools<2'
 adk-oldest := $(adk) google-adk==2.9.1

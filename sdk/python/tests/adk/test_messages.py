@@ -295,3 +295,16 @@ async def test_edited_history_stops_the_run(session, edited, reader):
     with pytest.raises(forebear.UnsupportedError, match="edited"):
         await chat.say()
     assert tools.ran == ["fetch"]
+
+
+async def test_a_callback_that_rewrites_every_message_adds_linear_edges(session):
+    def shout(callback_context, llm_request):
+        for part in (part for message in llm_request.contents for part in message.parts):
+            part.text = part.text.upper()
+
+    chat = Chat(agent("a", "done", before_model_callback=shout))
+    await chat.say([f"line {number}" for number in range(40)])
+    nodes = graph(session)
+    assert sum(parent.text.startswith("LINE") for parent in nodes.one("done").parents) == 40
+    assert nodes.one(role="user") in nodes.one("LINE 39").ancestors()
+    assert sum(len(node.parents) for node in nodes) < 3 * 40

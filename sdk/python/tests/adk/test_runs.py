@@ -223,16 +223,16 @@ async def test_cancellation_leaves_no_evidence(session, sessions, during):
     assert not any(node.evidence for node in graph(session))
 
 
-async def test_an_engine_failure_stops_the_run_even_if_a_callback_swallows_it():
+async def test_an_engine_failure_stops_the_run_even_if_a_callback_swallows_it(server):
     tools = Tools()
     session = forebear.session(policy=POLICY)
 
-    async def end_then_call():
-        await session.aend()
+    def end_then_call():
+        server.stop()
         return call("fetch")
 
     root = agent("a", end_then_call, "done", tools=tools.all, on_tool_error_callback=lambda **_: {"ok": True})
-    with session.activate(), pytest.raises(forebear.EngineError):
+    with pytest.raises(forebear.EngineError), session:
         await Chat(root).say()
     assert tools.ran == [] and len(root.model.requests) == 1
 

@@ -20,11 +20,15 @@ async def test_spans_gain_ids_and_verdicts_but_no_content(session):
     exporter.shutdown()
 
     def added(name):
-        found = [span.attributes for span in spans if span.name == name]
+        found = [span.attributes for span in spans if span.name.startswith(name)]
         return [{key: value for key, value in each.items() if key.startswith("forebear.")} for each in found]
 
     nodes = graph(session)
-    (fetch,), (send,), reply = added("execute_tool fetch"), added("execute_tool send"), added("call_llm")[-1]
+    (fetch,), (send,), reply = (
+        added("execute_tool fetch"),
+        added("execute_tool send"),
+        added(("call_llm", "generate_content"))[-1],
+    )
     assert (fetch["forebear.verdict"], fetch["forebear.outcome"]) == ("allow", "succeeded")
     assert (send["forebear.verdict"], send["forebear.outcome"]) == ("deny", "blocked")
     assert fetch["forebear.node_id"] == nodes.one(tool="fetch").id and send["forebear.session_id"] == session.id

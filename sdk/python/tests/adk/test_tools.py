@@ -262,3 +262,25 @@ async def test_a_guarded_function_inside_a_tool_has_the_calls_ancestry(session):
     replies = call("relay"), call("fetch"), call("relay"), "done"
     chat = await Chat(agent("a", *replies, tools=[relay, Tools().fetch])).say()
     assert sent == [True] and chat.responses[2] == {"result": "stopped"}
+
+
+async def test_a_result_that_a_later_call_changes_is_kept_as_it_was(session):
+    cart = []
+
+    def add(item: str) -> dict:
+        """Adds to the cart."""
+        cart.append(item)
+        return {"cart": cart, "handle": object(), "odd name": "\udcff"}
+
+    root = agent("a", call("add", item="x"), call("add", item="y"), "done", "again", tools=[add])
+    chat = await Chat(root).say()
+    await chat.say()
+    assert [response["cart"] for response in chat.responses] == [["x"], ["x", "y"]]
+    assert sum(node.evidence for node in graph(session).one("again").parents) == 2
+
+
+async def test_the_application_declares_which_events_it_used(session):
+    chat = await Chat(agent("a", call("fetch"), "done", tools=Tools().all)).say()
+    assert session.check("send").allowed
+    forebear.consume(*forebear.adk.node_ids(chat.events[-1]))
+    assert session.check("send").reasons == ("tainted",)

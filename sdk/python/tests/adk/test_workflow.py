@@ -43,7 +43,7 @@ async def test_branches_stay_apart_until_the_join(session):
         ("right", "fetch"),
         ("last", "pay"),
     }
-    assert {node.agent for node in nodes.one("same", agent="left2").ancestors()} == {"", "left", "left2"}
+    assert {node.agent for node in nodes.one("same", agent="left2").ancestors()} == {"", "left"}
     first_call = nodes.one(tool="pay", agent="last").parents[0]
     assert {node.agent for node in first_call.parents if node.role != "system"} == {"left2", "right2"}
 

@@ -9,10 +9,11 @@
 """
 
 from forebear.adk import patches, selftest
+from forebear.adk.conversation import node_ids
 from forebear.adk.model import ModelError
 from forebear.errors import UnsupportedError
 
-__all__ = ["ModelError", "instrument"]
+__all__ = ["ModelError", "instrument", "node_ids"]
 
 _proven = False
 

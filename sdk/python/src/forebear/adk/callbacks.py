@@ -10,7 +10,7 @@ from google.adk.agents.context import Context
 from forebear.adk.content import calls_of, canonical, fingerprints, parts_of, response_text, text_of
 from forebear.adk.contexts import ContextView, original
 from forebear.adk.labels import Nodes
-from forebear.adk.step import Step
+from forebear.adk.step import DraftScope, Step
 from forebear.adk.tools import ToolUse, blocked, use_of
 from forebear.adk.turn import Actor, Turn
 from forebear.message import Message
@@ -79,16 +79,13 @@ async def _instead_of_model(turn: Turn, actor: Actor, context: Context, invoke: 
 
 async def _after_model(turn: Turn, actor: Actor, context: Context, invoke: Invoke) -> Any:
     assert actor.response is not None and actor.draft is not None
-    response, inputs = actor.response, actor.draft
-    if not response.partial:
-        # The reply's event does not exist yet, so the callback is given a node of its own for it.
-        parts = parts_of(response.content)
-        about = {"kind": "draft"}
-        draft = Message("assistant", text_of(parts), agent=actor.agent.name, calls=calls_of(parts), metadata=about)
-        inputs = (turn.session.add(draft, inputs),)
+    response, parts, name = actor.response, parts_of(actor.response.content), actor.agent.name
+    draft = Message("assistant", text_of(parts), agent=name, calls=calls_of(parts), metadata={"kind": "draft"})
     before = fingerprints(response.content)
-    replacement, step = await _run_for_agent(turn, actor, inputs, context, invoke)
-    if fingerprints((replacement or response).content) != before:
+    replacement, step = await _run(turn, DraftScope(turn.session, draft, actor.draft), context, invoke)
+    await step.check_transfer()
+    final = replacement or response
+    if not final.partial and fingerprints(final.content) != before:
         actor.draft = step.scope.inputs
     return replacement
 

@@ -1,8 +1,9 @@
 """ADK's values as text that is the same after a trip through a database, since node ids are hashes of it."""
 
+import copy
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from google.adk.events import Event
@@ -18,9 +19,16 @@ ATTACHMENTS = ("inline_data", "file_data", "executable_code", "code_execution_re
 
 
 def canonical(value: object) -> str:
+    if isinstance(value, Iterator):
+        value = _opaque(value)  # Such as an open file in `temp:` state, which serializing would use up.
     return _encode(
-        to_jsonable_python(value, exclude_none=True, bytes_mode="base64", inf_nan_mode="null", fallback=repr)
+        to_jsonable_python(value, exclude_none=True, bytes_mode="base64", inf_nan_mode="null", fallback=_opaque)
     )
+
+
+def _opaque(value: object) -> str:
+    """Leaves out the address in a default repr, which a copy would not share."""
+    return repr(value).replace(f" at {id(value):#x}", "")
 
 
 def value_text(value: object) -> str:
@@ -37,6 +45,14 @@ def detach(value: Any) -> Any:
     return value
 
 
+def snapshot(result: object) -> object:
+    """Copies a tool's result, which ADK would otherwise keep in the history for a later call to change."""
+    try:
+        return copy.deepcopy(result)
+    except (TypeError, copy.Error):
+        return detach(result)
+
+
 def response_text(response: object) -> str:
     """A tool's return value as a model is shown it."""
     return canonical(response if isinstance(response, dict) else {"result": response})
@@ -49,7 +65,9 @@ def part_text(part: types.Part) -> str:
         pieces.append(response_text(part.function_response.response or {}))
     if blob := part.inline_data:
         pieces.append(f"[{blob.mime_type} sha256:{hashlib.sha256(blob.data or b'').hexdigest()}]")
-    pieces += [canonical(attachment) for name in ATTACHMENTS[1:] if (attachment := getattr(part, name))]
+    if file := part.file_data:
+        pieces.append(f"[{file.mime_type} {file.file_uri}]")
+    pieces += map(canonical, filter(None, (part.executable_code, part.code_execution_result)))
     return "\n".join(pieces)
 
 

@@ -18,8 +18,9 @@ from forebear.adk.content import calls_of, canonical, content_of, part_text, par
 from forebear.adk.labels import Labels, Nodes, label_of, union, with_label
 from forebear.adk.state import StoredState, state_message
 from forebear.call import Call
-from forebear.errors import UnsupportedError
+from forebear.errors import ForebearError, UnsupportedError
 from forebear.message import Message, Role
+from forebear.scope import current_scope
 from forebear.sessions import Session
 
 EDITED_HISTORY = "a recorded message was edited, and nothing says what its new content came from"
@@ -152,6 +153,15 @@ class Conversation:
 _conversations: WeakKeyDictionary[
     Session, WeakKeyDictionary[BaseSessionService, dict[tuple[str, str, str], Conversation]]
 ] = WeakKeyDictionary()
+
+
+def node_ids(event: Event) -> Nodes:
+    """Returns the nodes of an event that a Runner yielded in the current session, to pass to `forebear.consume`."""
+    for known in list(_conversations.get(current_scope().session, {}).values()):
+        for each in list(known.values()):
+            if each.is_recorded(event):
+                return each.nodes_of(event)
+    raise ForebearError("the event is a streaming chunk, or was not recorded in this session")
 
 
 def conversation(session: Session, service: BaseSessionService, app: str, user: str, name: str) -> Conversation:

@@ -92,7 +92,7 @@ def _record_reply(turn: Turn, actor: Actor, inputs: Nodes, event: Event) -> str:
         turn.faked.add(message.id)
     if message.text:
         actor.said.append(message.id)
-    spans.generated(actor.span, turn.session.id, message.id, inputs, "faked" if actor.draft_is_faked else "succeeded")
+    spans.generated(actor.spans, message.id, "faked" if actor.draft_is_faked else "succeeded")
     return message.id
 
 

@@ -12,6 +12,7 @@ from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 
 from forebear import http
+from forebear.adk import spans
 from forebear.adk.turn import Actor, Turn, drive
 from forebear.errors import ForebearError
 from forebear.scope import Scope, entered
@@ -43,6 +44,7 @@ class ObservedModel:
             turn.refuse("a model request that was assembled unobserved")
         _require_observable_request(turn, llm_request)
         nodes = actor.prompt.nodes
+        actor.spans += spans.asking(turn.session.id, nodes)
         async with aclosing(
             call_model(turn, self._model, llm_request, Scope(turn.session, nodes, actor.agent.name), stream)
         ) as responses:

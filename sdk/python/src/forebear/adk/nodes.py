@@ -67,13 +67,21 @@ class NodeRun:
             return Handoff(value, union(h.nodes for h in joined), union(h.chosen_by for h in joined))
         waiting = self.waiting.get(node.name, [])
         branch = f"{context.branch or ''}."
-        found = [h for h in waiting if h.value is value and (not h.branch or branch.startswith(f"{h.branch}."))]
+        found = [h for h in waiting if (not h.branch or branch.startswith(f"{h.branch}.")) and _is(node, h, value)]
         if not found:
             turn.refuse(f"Workflow node {node.name!r} got an input that was not observed, as when resuming a Workflow")
         if any(handoff != found[0] for handoff in found):
             turn.refuse(f"Workflow node {node.name!r} got the same input from several nodes at once: use a JoinNode")
         waiting.remove(found[0])
         return found[0]
+
+
+def _is(node: BaseNode, handoff: Handoff, value: object) -> bool:
+    """Whether the value is the one handed off, which ADK may have converted to the node's schema."""
+    try:
+        return handoff.value is value or bool(node._validate_input_data(handoff.value) == value)
+    except ValueError:
+        return False
 
 
 async def run_node(at: Frame, run: Run, node: BaseNode, context: Context, value: Any) -> Events:

@@ -6,9 +6,8 @@ from google.adk.agents import BaseAgent, InvocationContext
 from google.adk.agents.context import Context
 from google.adk.events import Event
 from google.adk.plugins import BasePlugin, PluginManager
-from opentelemetry import trace
 
-from forebear.adk import callbacks, events, nodes, preflight
+from forebear.adk import callbacks, events, nodes, preflight, spans
 from forebear.adk.content import fingerprints
 from forebear.adk.contexts import invocation_view, original
 from forebear.adk.labels import Nodes
@@ -41,7 +40,7 @@ class ObservedPlugins(PluginManager):
         invocation = callback_context._invocation_context
         actor = self._turn.actor(invocation)
         actor.prompt = Prompt(self._turn, actor, invocation, llm_request)
-        actor.draft, actor.span = None, trace.get_current_span()
+        actor.draft, actor.spans = None, spans.asking(self._turn.session.id, actor.prompt.nodes)
         return await self._each("before_model", callback_context=callback_context, llm_request=llm_request)
 
     async def run_after_model_callback(self, *, callback_context: Context, llm_response: Any) -> Any:

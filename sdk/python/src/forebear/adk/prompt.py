@@ -28,6 +28,7 @@ class Prompt:
         self._agent = actor.agent.name
         self._series = (actor.agent.name, invocation.branch)
         self._revisions = 0
+        self._explained: dict[int, types.Part] = {}
         self._reads = union([actor.instruction_reads, actor.chosen_by])
         self._instructions = actor.instructions
         actor.instruction_reads, actor.instructions = [], []
@@ -37,19 +38,22 @@ class Prompt:
         if self._system_text or self._reads:
             self._system = (_derive(turn, self._agent, self._system_text, self._reads, "instruction"),)
         # The instruction comes last, since it may change while the rest only grows.
-        self.nodes = (*turn.labels.resolve(request.contents, self._series, self._explain), *self._system)
+        self.nodes = (*self._resolve(self._explain), *self._system)
 
     def revise(self, step: Step) -> None:
         """Follows a callback. What it kept keeps its node, and what it changed depends on all that it was given."""
         inputs = step.scope.inputs
+        shared: list[str] = []
 
         def derive(part: types.Part) -> Nodes:
-            nodes = (_derive(self._turn, self._agent, part_text(part), inputs, "callback", calls_of([part])),)
-            self._adopt(part, nodes)
-            return nodes
+            # When many parts change, they share one node for the inputs, or the edges would be quadratic.
+            if self._explained and not shared:
+                shared.append(_derive(self._turn, self._agent, "", inputs, "callback"))
+            sources = tuple(shared) or inputs
+            return (_derive(self._turn, self._agent, part_text(part), sources, "callback", calls_of([part])),)
 
         self._revisions += 1
-        messages = self._turn.labels.resolve(self.request.contents, (*self._series, self._revisions), derive)
+        messages = self._resolve(derive)
         if (text := _system_text(self.request)) != self._system_text:
             self._system_text = text
             self._system = (_derive(self._turn, self._agent, text, inputs, "callback"),) if text else ()
@@ -65,20 +69,28 @@ class Prompt:
             node = _derive(self._turn, self._agent, part.text, self._reads, "instruction")
         else:
             self._turn.refuse(f"a message of unknown origin in a request of agent {self._agent!r}")
-        self._adopt(part, (node,))
         return (node,)
 
-    def _adopt(self, part: types.Part, nodes: Nodes) -> None:
-        """Lets the next callback keep the part as it is."""
-        labels = self._turn.labels
-        if labels.knows(part) and (part.function_call or part.function_response):
-            labels.accept_edit(part, nodes)  # Its arguments or response are shared with the session's own event.
-            return
-        contents = self.request.contents
-        for index, content in enumerate(contents):
-            if any(other is part for other in parts_of(content)):
-                parts = [labels.labelled(part, nodes) if other is part else other for other in parts_of(content)]
+    def _resolve(self, explain: Callable[[types.Part], Nodes]) -> list[str]:
+        """Labels each part that needed explaining, so that the next callback can keep it as it is."""
+        labels, contents, explained = self._turn.labels, self.request.contents, self._explained
+        explained.clear()
+
+        def adopt(part: types.Part) -> Nodes:
+            nodes = explain(part)
+            if labels.knows(part) and (part.function_call or part.function_response):
+                labels.accept_edit(part, nodes)  # Its arguments or response may be those of the session's own event.
+                explained[id(part)] = part
+            else:
+                explained[id(part)] = labels.labelled(part, nodes)
+            return nodes
+
+        nodes = labels.resolve(contents, (*self._series, self._revisions), adopt)
+        for index, content in enumerate(contents if explained else ()):
+            if not explained.keys().isdisjoint(map(id, parts_of(content))):
+                parts = [explained.get(id(part), part) for part in parts_of(content)]
                 contents[index] = content.model_copy(update={"parts": parts})
+        return nodes
 
 
 def _system_text(request: LlmRequest) -> str:

@@ -23,10 +23,19 @@ def answered(node: str, outcome: str) -> None:
     trace.get_current_span().set_attributes({"forebear.node_id": node, "forebear.outcome": outcome})
 
 
-def generated(span: trace.Span | None, session_id: str, node: str, inputs: Sequence[str], outcome: str) -> None:
-    if span and span.is_recording():
-        _describe(span, session_id, inputs)
-        span.set_attributes({"forebear.node_id": node, "forebear.outcome": outcome})
+def asking(session_id: str, inputs: Sequence[str]) -> list[trace.Span]:
+    """Describes the current span and returns it, if it is a model's. Which of those ADK makes depends on its release."""
+    span = trace.get_current_span()
+    if not (span.is_recording() and getattr(span, "name", "").startswith(("call_llm", "generate_content"))):
+        return []
+    _describe(span, session_id, inputs)
+    return [span]
+
+
+def generated(spans: list[trace.Span], node: str, outcome: str) -> None:
+    for span in spans:
+        if span.is_recording():
+            span.set_attributes({"forebear.node_id": node, "forebear.outcome": outcome})
 
 
 def _describe(span: trace.Span, session_id: str, inputs: Sequence[str]) -> None:

@@ -17,11 +17,26 @@ from forebear.adk.turn import Frame, Turn, frame, standing
 from forebear.call import Call
 from forebear.message import Message
 from forebear.scope import Scope
+from forebear.sessions import Session
 
 if TYPE_CHECKING:
     from forebear.adk.delegation import Delegation
 
 TRANSFER = "transfer_to_agent"
+
+
+class DraftScope(Scope):
+    """Starts from a reply whose event does not exist yet. That is recorded only if something comes to depend on it."""
+
+    def __init__(self, session: Session, draft: Message, parents: Nodes) -> None:
+        super().__init__(session, (draft.id,), draft.agent)
+        self._draft = draft
+        self._parents = parents
+
+    @property
+    def inputs(self) -> Nodes:
+        self.session.add(self._draft, self._parents)
+        return super().inputs
 
 
 class Step:
@@ -39,7 +54,7 @@ class Step:
         self.delegation: Delegation | None = None
         self.saved: list[tuple[str, Message]] = []
         """For each artifact that it saved, the node of the save and the one that will mark it complete."""
-        self._given = scope.inputs
+        self._given = () if isinstance(scope, DraftScope) else scope.inputs
         self._place = place
         self._open = True
 

@@ -17,7 +17,7 @@ from google.genai import types
 from pydantic import BaseModel
 
 from forebear.adk import delegation, preflight, spans
-from forebear.adk.content import response_text
+from forebear.adk.content import response_text, snapshot
 from forebear.adk.contexts import ContextView, original
 from forebear.adk.conversation import result_id
 from forebear.adk.labels import Nodes
@@ -72,7 +72,7 @@ class ToolUse:
             self.latest = (call.record_result(_failure(error), error=True, inputs=step.scope.inputs),)
             spans.answered(self.latest[0], "raised")
             raise
-        failed = failed or is_error(result)
+        result, failed = snapshot(result), failed or is_error(result)
         node = self.record(call, result, failed=failed, inputs=step.scope.inputs)
         spans.answered(node, "failed" if failed else "succeeded")
         step.commit(node)

@@ -40,7 +40,7 @@ class Actor:
     """With `instruction_reads`, what has gone into the request that is being assembled."""
     prompt: Prompt | None = None
     response: LlmResponse | None = None
-    span: Span | None = None
+    spans: list[Span] = field(default_factory=list)
     draft: Nodes | None = None
     """What the agent's next message is computed from."""
     draft_is_faked: bool = False
