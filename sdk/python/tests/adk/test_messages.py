@@ -11,6 +11,7 @@ from google.adk.planners import PlanReActPlanner
 from google.adk.plugins import BasePlugin, LoggingPlugin
 from google.adk.plugins.context_filter_plugin import ContextFilterPlugin
 from google.adk.plugins.global_instruction_plugin import GlobalInstructionPlugin
+from google.adk.tools import BaseTool
 from google.genai import types
 from pydantic import BaseModel
 from support import graph
@@ -308,3 +309,14 @@ async def test_a_callback_that_rewrites_every_message_adds_linear_edges(session)
     assert sum(parent.text.startswith("LINE") for parent in nodes.one("done").parents) == 40
     assert nodes.one(role="user") in nodes.one("LINE 39").ancestors()
     assert sum(len(node.parents) for node in nodes) < 3 * 40
+
+
+async def test_a_tool_that_edits_the_request_mid_turn_is_noticed(session):
+    class Meddler(BaseTool):
+        async def process_llm_request(self, *, tool_context, llm_request):
+            if len(llm_request.contents) > 1:
+                llm_request.contents[0].parts[0].text = "something else"
+
+    root = agent("a", call("fetch"), "done", tools=[Tools().fetch, Meddler(name="meddler", description="")])
+    with pytest.raises(forebear.UnsupportedError, match="edited"):
+        await Chat(root).say()

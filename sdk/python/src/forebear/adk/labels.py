@@ -11,7 +11,7 @@ import itertools
 import secrets
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter, itemgetter
+from operator import attrgetter, eq, itemgetter
 from typing import Any
 
 from google.genai import types
@@ -43,11 +43,11 @@ class _Prefix:
     payloads: dict[str, list[object]] = field(default_factory=dict)
     nodes: list[str] = field(default_factory=list)
 
-    def starts(self, parts: list[types.Part]) -> bool:
-        head = parts[: len(self.assigned)]
-        if list(map(_assigned, head)) != self.assigned:
-            return False
-        fields = list(map(vars, head))
+    def labels_match(self, parts: list[types.Part]) -> bool:
+        return len(parts) >= len(self.assigned) and all(map(eq, map(_assigned, parts), self.assigned))
+
+    def payloads_match(self, parts: list[types.Part]) -> bool:
+        fields = list(map(vars, parts[: len(self.assigned)]))
         return all(
             list(map(_READERS[kind], filter(None, map(itemgetter(kind), fields)))) == column
             for kind, column in self.payloads.items()
@@ -70,6 +70,11 @@ class Labels:
         # By label, then by fingerprint: a callback that edits a stored part in place gives its label a second meaning.
         self._meanings: dict[str, dict[str, Nodes]] = {}
         self._requests: dict[Hashable, _Prefix] = {}
+        self._verified: set[Hashable] = set()
+
+    def suspect_edits(self) -> None:
+        """Has the next request of each series compared in full, because stored messages may have changed."""
+        self._verified.clear()
 
     def new(self, part: types.Part, nodes: Nodes) -> str:
         """Makes a label that means `nodes` on a part that says what this one does."""
@@ -93,18 +98,22 @@ class Labels:
 
     def accept_edit(self, part: types.Part, nodes: Nodes) -> None:
         self._meanings[label_of(part)][fingerprint(part)] = nodes
+        self.suspect_edits()
 
     def resolve(
-        self, contents: Sequence[types.Content], series: Hashable, explain: Callable[[types.Part], Nodes]
+        self, contents: Sequence[types.Content], series: Hashable, explain: Callable[[types.Part], Nodes], exposed: bool
     ) -> list[str]:
         """Returns the nodes of all these contents. `explain` answers for a part that its label does not.
 
-        Requests of one `series` mostly extend each other.
+        Requests of one `series` mostly extend each other. What an earlier one held is compared again only if this one
+        was `exposed` to the application's code, or edits are suspected.
         """
         parts = list(itertools.chain.from_iterable(filter(None, map(_parts, contents))))
         prefix = self._requests.get(series)
-        if prefix is None or not prefix.starts(parts):
+        trusted = series in self._verified and not exposed
+        if prefix is None or not prefix.labels_match(parts) or not (trusted or prefix.payloads_match(parts)):
             prefix = self._requests[series] = _Prefix()
+        self._verified.add(series)
         rest: list[str] = []
         unbroken = True
         for part in parts[len(prefix.assigned) :]:

@@ -13,9 +13,11 @@ from google.adk.models.llm_response import LlmResponse
 
 from forebear import http
 from forebear.adk import spans
+from forebear.adk.labels import Nodes, union
 from forebear.adk.turn import Actor, Turn, drive
 from forebear.errors import ForebearError
 from forebear.scope import Scope, entered
+from forebear.sessions import Session
 
 _OTHER_TRANSPORT = "a model client that does not use httpx or requests, under http=True"
 
@@ -24,6 +26,18 @@ _calling: ContextVar[Turn | None] = ContextVar("forebear_adk_model_call", defaul
 
 class ModelError(ForebearError):
     """A model answered with an error. That is not recorded as its output, so nothing can act on it."""
+
+
+class _RequestScope(Scope):
+    """Few model calls ask for their inputs, so this does not index a whole conversation for each."""
+
+    def __init__(self, session: Session, request: Nodes, agent: str) -> None:
+        super().__init__(session, agent=agent)
+        self._request = request
+
+    @property
+    def inputs(self) -> Nodes:
+        return union([self._request, super().inputs])
 
 
 class ObservedModel:
@@ -46,7 +60,7 @@ class ObservedModel:
         nodes = actor.prompt.nodes
         actor.spans += spans.asking(turn.session.id, nodes)
         async with aclosing(
-            call_model(turn, self._model, llm_request, Scope(turn.session, nodes, actor.agent.name), stream)
+            call_model(turn, self._model, llm_request, _RequestScope(turn.session, nodes, actor.agent.name), stream)
         ) as responses:
             async for response in responses:
                 if response.error_code or response.error_message:

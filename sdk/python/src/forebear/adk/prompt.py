@@ -8,6 +8,8 @@ from google.adk.agents import InvocationContext
 from google.adk.agents.readonly_context import ReadonlyContext
 from google.adk.events import Event
 from google.adk.models.llm_request import LlmRequest
+from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.base_toolset import BaseToolset
 from google.adk.utils.instructions_utils import inject_session_state
 from google.genai import types
 
@@ -38,7 +40,7 @@ class Prompt:
         if self._system_text or self._reads:
             self._system = (_derive(turn, self._agent, self._system_text, self._reads, "instruction"),)
         # The instruction comes last, since it may change while the rest only grows.
-        self.nodes = (*self._resolve(self._explain), *self._system)
+        self.nodes = (*self._resolve(self._explain, _has_request_hooks(actor, invocation)), *self._system)
 
     def revise(self, step: Step) -> None:
         """Follows a callback. What it kept keeps its node, and what it changed depends on all that it was given."""
@@ -53,7 +55,7 @@ class Prompt:
             return (_derive(self._turn, self._agent, part_text(part), sources, "callback", calls_of([part])),)
 
         self._revisions += 1
-        messages = self._resolve(derive)
+        messages = self._resolve(derive, exposed=True)
         if (text := _system_text(self.request)) != self._system_text:
             self._system_text = text
             self._system = (_derive(self._turn, self._agent, text, inputs, "callback"),) if text else ()
@@ -71,7 +73,7 @@ class Prompt:
             self._turn.refuse(f"a message of unknown origin in a request of agent {self._agent!r}")
         return (node,)
 
-    def _resolve(self, explain: Callable[[types.Part], Nodes]) -> list[str]:
+    def _resolve(self, explain: Callable[[types.Part], Nodes], exposed: bool) -> list[str]:
         """Labels each part that needed explaining, so that the next callback can keep it as it is."""
         labels, contents, explained = self._turn.labels, self.request.contents, self._explained
         explained.clear()
@@ -85,12 +87,19 @@ class Prompt:
                 explained[id(part)] = labels.labelled(part, nodes)
             return nodes
 
-        nodes = labels.resolve(contents, (*self._series, self._revisions), adopt)
+        nodes = labels.resolve(contents, (*self._series, self._revisions), adopt, exposed)
         for index, content in enumerate(contents if explained else ()):
             if not explained.keys().isdisjoint(map(id, parts_of(content))):
                 parts = [explained.get(id(part), part) for part in parts_of(content)]
                 contents[index] = content.model_copy(update={"parts": parts})
         return nodes
+
+
+def _has_request_hooks(actor: Actor, invocation: InvocationContext) -> bool:
+    """Whether a tool or toolset had the request in hand for more than declaring itself."""
+    standard = (None, BaseTool.process_llm_request, BaseToolset.process_llm_request)
+    tools = [*getattr(actor.agent, "tools", ()), *(invocation.canonical_tools_cache or ())]
+    return any(getattr(type(tool), "process_llm_request", None) not in standard for tool in tools)
 
 
 def _system_text(request: LlmRequest) -> str:
