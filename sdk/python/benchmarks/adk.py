@@ -5,7 +5,7 @@ import gc
 import itertools
 import logging
 from collections.abc import AsyncGenerator, Callable, Iterator
-from contextlib import nullcontext
+from contextlib import aclosing, contextmanager, nullcontext
 from typing import Any
 
 from google.adk.agents import LlmAgent, RunConfig
@@ -35,24 +35,23 @@ def refund(amount: int) -> str:
     return RESULT
 
 
-def stepper(
-    loop: asyncio.Runner, checked: bool, replies: Iterator[types.Part], whole_turns: bool
-) -> Callable[[], None]:
-    runner = InMemoryRunner(
-        LlmAgent(name="clerk", model=Model(replies=replies), instruction="Be brief.", tools=[refund])
-    )
+@contextmanager
+def stepper(loop: asyncio.Runner, checked: bool, whole_turns: bool) -> Iterator[Callable[[], None]]:
+    model = Model(replies=itertools.cycle([CALL, REPLY] if whole_turns else [CALL]))
+    runner = InMemoryRunner(LlmAgent(name="clerk", model=model, instruction="Be brief.", tools=[refund]))
     runner.auto_create_session = True
     session = forebear.session(policy=POLICY) if checked else None
-    config, message = RunConfig(max_llm_calls=10_000), types.UserContent("Refund it.")
+    options = {"user_id": "user", "session_id": "chat", "run_config": RunConfig(max_llm_calls=10_000)}
 
     async def results() -> AsyncGenerator[object, None]:
         while True:
             result = None
-            async for event in runner.run_async(user_id="u", session_id="s", new_message=message, run_config=config):
-                for response in event.get_function_responses():
-                    result = response.response
-                    if not whole_turns:
-                        yield result
+            async with aclosing(runner.run_async(new_message=types.UserContent("Refund it."), **options)) as events:
+                async for event in events:
+                    for response in event.get_function_responses():
+                        result = response.response
+                        if not whole_turns:
+                            yield result
             yield result
 
     stream = results()
@@ -61,19 +60,33 @@ def stepper(
         with session.activate() if session else nullcontext():
             assert await anext(stream) == {"result": RESULT}
 
-    return lambda: loop.run(step())
+    async def close() -> None:
+        await stream.aclose()
+
+    yield lambda: loop.run(step())
+    loop.run(close())
 
 
-logging.disable(logging.WARNING)
-forebear.configure(pass_through=True)
-forebear.instrument(adk=True)
-# A full collection of ADK's own garbage takes longer than anything measured here, and lands on either side by chance.
-gc.set_threshold(700, 10, 1_000_000)
+def main() -> None:
+    logging.disable(logging.ERROR)
+    forebear.configure(pass_through=True)
+    forebear.instrument(adk=True)
+    # A full collection of ADK's garbage takes longer than what is measured here, and lands on either side by chance.
+    gc.set_threshold(*gc.get_threshold()[:2], 1_000_000)
+    for title, whole_turns in [
+        ("ADK: a model turn and its tool call, in one run", False),
+        ("ADK: a user's turn, with a tool call and a reply", True),
+    ]:
+        # A loop for each side, so that one's turn cannot go on while the other is being timed.
+        with (
+            asyncio.Runner() as first,
+            asyncio.Runner() as second,
+            stepper(first, False, whole_turns) as plain,
+            stepper(second, True, whole_turns) as checked,
+        ):
+            compare(title, plain, checked)
+        gc.collect()
 
-for title, script, whole_turns in [
-    ("ADK: a model turn and its tool call, in one run", [CALL], False),
-    ("ADK: a user's turn, with a tool call and a reply", [CALL, REPLY], True),
-]:
-    with asyncio.Runner() as loop:
-        compare(title, *(stepper(loop, checked, itertools.cycle(script), whole_turns) for checked in (False, True)))
-    gc.collect()
+
+if __name__ == "__main__":
+    main()
