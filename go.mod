@@ -86,8 +86,5 @@ require github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822 // indir
 require (
 	github.com/chromedp/cdproto v0.160.1 // indirect
 	github.com/chromedp/chromedp v0.24.0 // indirect
-	github.com/tidwall/gjson v1.21.0
-	github.com/tidwall/match v1.1.1
-	github.com/tidwall/pretty v1.3.0
 	pgregory.net/rapid v1.3.0 // indirect
 )

@@ -1,15 +1,18 @@
 package sasy
 
 import (
+	"cmp"
+	"iter"
+	"strings"
+
 	"github.com/go-json-experiment/json"
-	"github.com/tidwall/gjson"
 
 	"github.com/forebear-dev/forebear/datalog/value"
 )
 
 const (
 	recordVersion = 1
-	recordKey     = "sasy"
+	recordStart   = `{"sasy":`
 )
 
 // A Record is what a SASY client said of a message that a node has no field for. It is stored as the
@@ -19,9 +22,8 @@ type Record struct {
 	Role     string  `json:"role,omitzero"` // The branch of AgentRole.
 	Entity   string  `json:"entity,omitzero"`
 	Metadata *string `json:"metadata,omitzero"`
-	Digest   []byte  `json:"digest,omitzero"` // Of the message as sent, to check later references to it.
 
-	// Edges describes the node's inputs, in order. It is empty if there is nothing to say of any.
+	// Edges describes the node's inputs, in order.
 	Edges []EdgeRun `json:"edges,omitempty"`
 }
 
@@ -50,20 +52,30 @@ func (run EdgeRun) at(offset int) EdgeRun {
 	return run
 }
 
-// EachEdge pairs inputs with their details, each as a run of one.
-func (r *Record) EachEdge(inputs []string, visit func(input string, edge EdgeRun)) {
-	runs, offset := r.Edges, 0
-	for _, input := range inputs {
-		for len(runs) > 0 && offset >= runs[0].Count {
-			runs, offset = runs[1:], 0
-		}
-		if len(runs) == 0 {
-			visit(input, EdgeRun{Count: 1, Index: -1, Proximal: -1})
-		} else {
-			visit(input, runs[0].at(offset))
-			offset++
+// EdgesUpTo yields the details of at most the first n inputs, each as a run of one.
+func (r Record) EdgesUpTo(n int) iter.Seq2[int, EdgeRun] {
+	return func(yield func(int, EdgeRun) bool) {
+		i := 0
+		for _, run := range r.Edges {
+			for offset := range min(run.Count, n-i) {
+				if !yield(i, run.at(offset)) {
+					return
+				}
+				i++
+			}
 		}
 	}
+}
+
+// AgentRole is the branch of AgentRole for a node with this record, and that role and origin.
+func (r Record) AgentRole(role, origin string) string {
+	switch {
+	case r.Role != "":
+		return r.Role
+	case origin != "":
+		return RoleAgent
+	}
+	return cmp.Or(map[string]string{"system": RoleSystem, "user": RoleUser, "assistant": RoleAssistant}[role], RoleAgent)
 }
 
 // Data is the edge as an EdgeDataRecord.
@@ -83,7 +95,7 @@ func ReadRecord(metadata string) Record {
 	var record Record
 	switch {
 	case metadata == "":
-	case gjson.Get(metadata, recordKey).Int() != recordVersion || json.Unmarshal([]byte(metadata), &record) != nil:
+	case !strings.HasPrefix(metadata, recordStart) || json.Unmarshal([]byte(metadata), &record) != nil || record.Version != recordVersion:
 		record = Record{Metadata: &metadata}
 	}
 	return record

@@ -77,6 +77,9 @@ func Lower(files []*syntax.File) ([]*syntax.File, *schema.Prelude, error) {
 	prelude := *l.rules
 	lowered = append(lowered, &prelude)
 	applyGates(lowered)
+	for _, file := range lowered {
+		joinContext(file)
+	}
 	return lowered, l.prelude, nil
 }
 
