@@ -43,12 +43,18 @@ type vertex struct {
 
 // Load reads the graph that is stored under a prefix of keys.
 func Load(db *kv.DB, prefix []byte) (*Graph, error) {
+	length, _, err := Summarize(db, prefix)
+	if err != nil {
+		return nil, err
+	}
+	length = min(max(length, 0), 1<<20) // It is only a hint, and is not yet known to be sound.
 	g := &Graph{
-		positions: map[string]int32{}, callers: map[string]int32{}, sharedSet: map[int32]posset.Set{},
+		nodes: make([]vertex, 0, length+length/8), positions: make(map[string]int32, length),
+		callers: map[string]int32{}, sharedSet: map[int32]posset.Set{},
 		lastLong: -1, bodies: bodies{db: db, prefix: prefix},
 	}
 	var body Body
-	err := db.Scan(prefix, nil, func(key, record []byte) (bool, error) {
+	err = db.Scan(prefix, nil, func(key, record []byte) (bool, error) {
 		r := wire.NewReader(record)
 		body.decodeSkeleton(r)
 		if r.Err() != nil || position(key) != g.Len() || !g.holds(&body) {

@@ -25,6 +25,9 @@ type ledger struct {
 	requests map[digest]int      // By call, caller and request id: the grant that a retry ignores.
 	counted  map[answer]struct{} // The recorded calls whose success has been seen.
 	bytes    int
+
+	last       Call // A result usually comes right after its grant, with the same text.
+	lastDigest digest
 }
 
 type grant struct {
@@ -59,6 +62,17 @@ func callDigest(tool, text string, args value.Value) digest {
 	return sha256.Sum256(args.AppendJSON(data))
 }
 
+func (b *ledger) digestOf(tool, args string) digest {
+	if b.last.Tool == tool && b.last.Args == args {
+		return b.lastDigest
+	}
+	call := callDigest(tool, args, parseArgs(args))
+	if len(args) <= bulkyArgs {
+		b.last, b.lastDigest = Call{Tool: tool, Args: args}, call
+	}
+	return call
+}
+
 // loadLedger derives the ledger if there is none. From then on it is kept up.
 func (l *live) loadLedger() error {
 	if l.ledger != nil {
@@ -82,7 +96,7 @@ func (l *live) loadLedger() error {
 			return err
 		}
 		nodes = e.Nodes
-		b.addGrant(k.seq, &e.Request, callDigest(e.Request.Tool, e.Request.Args, parseArgs(e.Request.Args)))
+		b.addGrant(k.seq, &e.Request, b.digestOf(e.Request.Tool, e.Request.Args))
 		return nil
 	})
 	if err != nil {
@@ -130,7 +144,7 @@ func (b *ledger) addResults(g *graph.Graph, from, to int) error {
 			continue
 		}
 		// A failure uses up its grant too: a later success under the same id is another call.
-		call := callDigest(node.Tool, node.Args, parseArgs(node.Args))
+		call := b.digestOf(node.Tool, node.Args)
 		explained := b.settle(call.with(node.Call)) || node.Call != "" && b.settle(call.with(""))
 		if !explained && node.Succeeded() {
 			b.add(grant{node: position}, node.Tool, node.Args, node.Time)

@@ -62,7 +62,6 @@ func TestASuccessCountsOnce(t *testing.T) {
 		// The first keeps its ledger up as it goes, and the second derives it at the end.
 		for _, policy := range []string{allowAll + `warn(id) :- granted(id, _, _).`, allowAll} {
 			s := start(t, policy)
-			countGrants(must(s.monitor.Session("unrelated")))
 			for i, step := range script {
 				noError(steps[step](s, strconv.Itoa(i)))
 			}

@@ -38,18 +38,14 @@ type Row struct {
 
 // Query answers a query. A fault in its text is a *syntax.Error.
 func (s *Session) Query(ctx context.Context, query Query) (answer Answer, err error) {
-	goal, err := syntax.ParseGoal(&syntax.Source{Name: "query", Text: query.Goal})
-	if err != nil {
-		return Answer{}, err
-	}
 	err = s.locked(func(l *live) error {
-		answer, err = l.query(ctx, &query, goal)
+		answer, err = l.query(ctx, &query)
 		return err
 	})
 	return answer, err
 }
 
-func (l *live) query(ctx context.Context, query *Query, goal syntax.Cond) (Answer, error) {
+func (l *live) query(ctx context.Context, query *Query) (Answer, error) {
 	st, err := l.locate(query.Viewpoint)
 	if err != nil {
 		return Answer{}, err
@@ -58,6 +54,10 @@ func (l *live) query(ctx context.Context, query *Query, goal syntax.Cond) (Answe
 		st.policies.server = query.Policy
 	}
 	policy, err := l.monitor.policies.withRules(cmp.Or(st.policies.session, st.policies.server), query.Rules)
+	if err != nil {
+		return Answer{}, err
+	}
+	goal, err := policy.Source().ParseGoal(&syntax.Source{Name: "query", Text: query.Goal})
 	if err != nil {
 		return Answer{}, err
 	}

@@ -63,11 +63,9 @@ func (r *Request) validate() error {
 	case r.Shared.Count < 0:
 		return refuse(ErrInvalid, "a request cannot share a negative number of inputs")
 	}
-	if len(r.Context) > 0 {
-		for key, v := range r.Context {
-			if !value.JSON.Has(v.Kind()) {
-				return refuse(ErrInvalid, "the context's %.80q is not a JSON value", key)
-			}
+	for key, v := range r.Context {
+		if !value.JSON.Has(v.Kind()) {
+			return refuse(ErrInvalid, "the context's %.80q is not a JSON value", key)
 		}
 	}
 	return nil
