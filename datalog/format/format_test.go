@@ -29,6 +29,11 @@ deny("over the limit") :-
     // Any branch counts.
     total = sum g.amount : { granted(_, tool, g) }, total + p.items[0]["odd key"] * -1 > most - 1,
     (!untrusted; !(p.to = {"a": [1, -2]})),
+    (
+        untrusted
+    ;
+        secret
+    ),
     n = count : {
         message(_, "user", _, text), matches(text, ` + "`\\byes  // no`" + `)
     },

@@ -30,7 +30,10 @@ func width(words []word) (total int) {
 }
 
 // An opening is where the lines within an open bracket start, and where its closer does.
-type opening struct{ inside, closer int }
+type opening struct {
+	inside, closer int
+	block          bool // The bracket ends its line.
+}
 
 func layOut(words []word) []line {
 	var lines []line
@@ -55,11 +58,11 @@ func layOut(words []word) []line {
 			open = open[:len(open)-1]
 		case !w.opens():
 		case words[i+1].breaks > 0 || words[i+1].Kind == syntax.TokenComment:
-			open = append(open, opening{current.indent + indentWidth, current.indent})
+			open = append(open, opening{current.indent + indentWidth, current.indent, true})
 		case words[i+1].spaced:
-			open = append(open, opening{column + 1, current.indent})
+			open = append(open, opening{column + 1, current.indent, false})
 		default:
-			open = append(open, opening{column, current.indent})
+			open = append(open, opening{column, current.indent, false})
 		}
 	}
 	align(lines, arrowOf)
@@ -69,7 +72,7 @@ func layOut(words []word) []line {
 
 func indentOf(w word, open []opening) int {
 	switch {
-	case w.closes():
+	case w.closes(), w.Text == ";" && len(open) > 0 && open[len(open)-1].block:
 		return open[len(open)-1].closer
 	case len(open) > 0:
 		return open[len(open)-1].inside

@@ -110,7 +110,9 @@ func (l *linter) opens(w *way, tool string, opening *way) bool {
 			pairings = pairings[:maxWays]
 		}
 	}
-	return slices.ContainsFunc(pairings, func(names []string) bool { return w.implies(tool, l.solve(opening.root, opening.literals, 0, names...)) })
+	return slices.ContainsFunc(pairings, func(names []string) bool {
+		return w.implies(tool, l.solve(opening.root, opening.literals, 0, names...))
+	})
 }
 
 // implies reports whether each condition of another way is among this one's, for a call of one tool.

@@ -66,6 +66,7 @@ func (l *linter) neverFires() {
 	}
 }
 
+// clashOf leaves alone a rule that fails only because another of the author's does, which is reported there.
 func (l *linter) clashOf(rule *syntax.Rule) *clash {
 	if l.canHold(rule.Body, l.derived) {
 		if ways := l.ways(rule); !slices.ContainsFunc(ways, func(w *way) bool { return w.clash == nil }) {
@@ -77,7 +78,8 @@ func (l *linter) clashOf(rule *syntax.Rule) *clash {
 	syntax.Walk(rule.Body, func(node syntax.Node) bool {
 		cond, isCond := node.(syntax.Cond)
 		blocks := isCond && found == nil && !l.canHold(cond, l.derived)
-		if atom, ok := node.(*syntax.Atom); ok && blocks {
+		if atom, ok := node.(*syntax.Atom); ok && blocks && (!l.founded[atom.Name] ||
+			!slices.ContainsFunc(l.relations[atom.Name].Rules, func(other *syntax.Rule) bool { return l.written(other.Pos) })) {
 			found = &clash{atom.Pos, "nothing gives " + atom.Name + " a row", "add a fact or a rule for " + atom.Name + ", or remove this one"}
 		}
 		return blocks
@@ -85,13 +87,14 @@ func (l *linter) clashOf(rule *syntax.Rule) *clash {
 	return found
 }
 
-// derivable is the relations that some chain of rules leads to from the sources and facts.
-func (l *linter) derivable() map[string]bool {
+// derivable is the relations that some chain of rules leads to from the sources and facts and, if
+// hopeful, from the relations that are only declared.
+func (l *linter) derivable(hopeful bool) map[string]bool {
 	derivable := map[string]bool{}
 	for grew := true; grew; {
 		grew = false
 		for name, relation := range l.relations {
-			if !derivable[name] && (relation.Source != nil ||
+			if !derivable[name] && (relation.Source != nil || hopeful && len(relation.Rules) == 0 ||
 				slices.ContainsFunc(relation.Rules, func(rule *syntax.Rule) bool { return l.canHold(rule.Body, derivable) })) {
 				derivable[name], grew = true, true
 			}

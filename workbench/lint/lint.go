@@ -89,6 +89,7 @@ type linter struct {
 
 	gates    map[string]string // In a SASY policy, the gate of each relation that has one.
 	derived  map[string]bool   // The relations that can have a row.
+	founded  map[string]bool   // Those that could, if each declared relation had one.
 	uses     map[string]use
 	expanded map[*syntax.Rule][]*way
 }
@@ -114,7 +115,7 @@ func newLinter(program *stdlib.Program, options Options) *linter {
 	if program.Policy.IsSASY() {
 		l.gates = sasy.Gates(program.Files)
 	}
-	l.uses, l.derived = l.findUses(), l.derivable()
+	l.uses, l.derived, l.founded = l.findUses(), l.derivable(false), l.derivable(true)
 	return l
 }
 

@@ -97,6 +97,9 @@ deny("k") :- call(tool, _), tool in ["a", "b"], tool != "a", tool != "b". // wan
 deny("l") :- call(tool, _), level(tool), tool = "pay".          // want never-fires: "pay"
 deny("m") :- 1 > 2.                                             // want never-fires: 1 > 2
 
+relay :- empty(1).                                              // want never-fires: empty
+deny("relayed") :- relay.
+
 deny("n") :- call("pay", _), (call("refund", _); agent("a")).
 deny("o") :- call(_, p), p.n >= 10, p.n <= 10.
 deny("p") :- !empty(_), output(_, "a", _, _), output(_, "b", _, _).
