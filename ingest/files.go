@@ -74,7 +74,11 @@ func (f *Files) readFile(path string, yield func(Entry, error) bool) bool {
 		defer file.Close()
 		trace, name = file, filepath.ToSlash(filepath.Clean(path))
 	}
-	for entry, err := range Read(counter{trace, &f.read}, name) {
+	entries := Read(counter{trace, &f.read}, name)
+	if f.size.Load() > 0 {
+		entries = readAhead(entries, f.read.Load)
+	}
+	for entry, err := range entries {
 		if !yield(entry, err) || err != nil {
 			return false
 		}

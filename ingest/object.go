@@ -3,6 +3,7 @@ package ingest
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -191,12 +192,13 @@ var synonyms = map[string]string{
 }
 
 func slipFor(key string, known []string) (meant string) {
+	if slices.Contains(known, key) {
+		return ""
+	}
 	lower := strings.ToLower(strings.TrimSpace(key))
+	synonym := synonyms[lower]
 	for _, candidate := range known {
-		if key == candidate {
-			return ""
-		}
-		if lower == candidate || meant == "" && (synonyms[lower] == candidate || oneEditApart(lower, candidate)) {
+		if lower == candidate || meant == "" && (synonym == candidate || oneEditApart(lower, candidate)) {
 			meant = candidate
 		}
 	}

@@ -62,6 +62,7 @@ type replayer struct {
 	visit    func(Checked) error
 	sessions map[string]Session // By the trace's name for each.
 	copies   map[string]int     // How many ids are known to be taken, for names that were.
+	opened   Session            // The last that an entry opened.
 
 	current Session
 	pending []monitor.Event
@@ -85,6 +86,13 @@ func (r *replayer) take(ctx context.Context, entry Entry) error {
 		if err := r.flush(ctx); err != nil {
 			return err
 		}
+	}
+	if entry.Opens {
+		// The last conversation is over. Left to the cache, thousands of them would fill it for nothing.
+		if finished, ok := r.opened.(*monitor.Session); ok {
+			finished.Evict()
+		}
+		r.opened = session
 	}
 	r.current, r.bytes = session, r.bytes+size
 	r.pending, r.places = append(r.pending, entry.Event), append(r.places, entry.Place)

@@ -1,9 +1,11 @@
 package ingest
 
 import (
+	"bufio"
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -19,12 +21,13 @@ var errTooLarge = fmt.Errorf("a message is larger than %d MiB", MaxMessageBytes>
 type source struct {
 	text   io.Reader
 	ahead  []byte // What the decoder has been given past offset.
+	buffer []byte // What ahead is part of.
 	offset int64
 	line   int // The line that offset is on.
 }
 
 func newSource(r io.Reader) *source {
-	text := transform.NewReader(r, transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator))
+	text := transform.NewReader(bufio.NewReaderSize(r, 64<<10), transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator))
 	return &source{text: text, line: 1}
 }
 
@@ -33,6 +36,10 @@ func (s *source) Read(p []byte) (int, error) {
 		return 0, errTooLarge
 	}
 	n, err := s.text.Read(p)
+	if len(s.ahead)+n > cap(s.ahead) { // Slide back to the start of the buffer, and grow only if that is not enough.
+		s.ahead = slices.Grow(append(s.buffer[:0], s.ahead...), len(s.ahead)+n)
+		s.buffer = s.ahead
+	}
 	s.ahead = append(s.ahead, p[:n]...)
 	return n, err
 }

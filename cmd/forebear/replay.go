@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/forebear-dev/forebear/ingest"
 	"github.com/forebear-dev/forebear/internal/term"
@@ -96,6 +98,9 @@ func (c *replayCommand) replay(ctx context.Context, console *console, create ing
 		}
 		return show(checked)
 	})
+	if progress.Stop(); err == nil && report.calls() == 0 { // Most likely a failed export, which --fail-on would pass.
+		fmt.Fprintln(console.err, "warning: there are no tool calls in", term.Line(strings.Join(c.Traces, ", ")))
+	}
 	if err != nil || c.JSON {
 		return err
 	}

@@ -86,7 +86,7 @@ func (r *replayReport) text(c ingest.Checked) error {
 	call, tool := term.Clip(c.Request.CallID, 40), term.Clip(c.Request.Tool, 80)
 	room := max(r.width-len("  allow  ")-len(call)-len(tool)-4, 24)
 	fmt.Fprintf(&r.buffer, "  %s  %s  %s %s\n", r.colors.Verdict(verdict, fmt.Sprintf("%-5s", verdict)),
-		r.colors.Dim(call), r.colors.Bold(tool), term.Clip(c.Request.Args, room))
+		r.colors.Dim(call), r.colors.Bold(tool), term.Gist(c.Request.Args, room))
 	r.reasons(c.Decision.Reasons, func(text string) string { return r.colors.Verdict(verdict, text) })
 	r.reasons(c.Decision.Warnings, func(text string) string { return r.colors.Yellow("warning: ") + text })
 	r.reasons(c.Decision.Suggestions, func(text string) string { return r.colors.Cyan("suggestion: ") + text })
@@ -104,6 +104,10 @@ func (r *replayReport) reasons(reasons []monitor.Reason, style func(string) stri
 	}
 }
 
+func (r *replayReport) calls() int {
+	return r.tally[monitor.Allow] + r.tally[monitor.Ask] + r.tally[monitor.Deny]
+}
+
 func (r *replayReport) summary() error {
 	allowed, asked, denied := r.tally[monitor.Allow], r.tally[monitor.Ask], r.tally[monitor.Deny]
 	count := func(verdict string, n int, label string) string {
@@ -117,7 +121,7 @@ func (r *replayReport) summary() error {
 	if r.session != "" {
 		gap = "\n"
 	}
-	_, err := fmt.Fprintf(r.out, "%s%s: %s, %s, %s\n", gap, term.Count(allowed+asked+denied, "call"),
+	_, err := fmt.Fprintf(r.out, "%s%s: %s, %s, %s\n", gap, term.Count(r.calls(), "call"),
 		count("allow", allowed, "allowed"), count("ask", asked, "asked"), count("deny", denied, "denied"))
 	return err
 }

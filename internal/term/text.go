@@ -33,6 +33,11 @@ func Clip(text string, limit int) string {
 	return head(shown, limit-1) + "…"
 }
 
+// Gist is Clip, with each run of white space as one space, so that indented text shows more than its margin.
+func Gist(text string, limit int) string {
+	return Clip(strings.Join(strings.Fields(head(text, 8*limit)), " "), limit)
+}
+
 func head(text string, characters int) string {
 	for offset := range text {
 		if characters--; characters < 0 {

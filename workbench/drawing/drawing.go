@@ -64,9 +64,7 @@ func Describe(event *pb.Event, limit int) (tool, text string) {
 		}
 		tool, text = strings.Join(tools, ", "), calls[0].GetArgsJson()
 	}
-	text = cmp.Or(text, event.GetOrigin())
-	const widestCharacter = 4
-	return term.Clip(tool, limit), term.Clip(strings.Join(strings.Fields(text[:min(len(text), 2*widestCharacter*limit)]), " "), limit)
+	return term.Clip(tool, limit), term.Gist(cmp.Or(text, event.GetOrigin()), limit)
 }
 
 // Action gives the tool and arguments, or the method and URL, of a decision.

@@ -79,7 +79,7 @@ func Fetch(ctx context.Context, c Reader, focus Focus) (*Drawing, error) {
 		tool, args := Action(decision)
 		b.add(Node{
 			Role: wire.DecodeVerdict(decision.GetDecision().GetVerdict()).String(), OnPath: len(f.Paths) > 0,
-			Agent: term.Clip(decision.GetAgent(), 40), Tool: term.Clip(tool, textLimit), Text: term.Clip(args, textLimit),
+			Agent: term.Clip(decision.GetAgent(), 40), Tool: term.Clip(tool, textLimit), Text: term.Gist(args, textLimit),
 		}, inputs)
 	}
 	for _, path := range f.Paths {

@@ -41,7 +41,7 @@ func (s *Shell) printDecisions(decisions []*pb.StoredDecision) {
 		decision := stored.GetDecision()
 		tool, args := drawing.Action(stored)
 		table.Rows = append(table.Rows, []string{
-			strconv.FormatUint(decision.GetId(), 10), wire.DecodeVerdict(decision.GetVerdict()).String(), tool, term.Clip(args, 200),
+			strconv.FormatUint(decision.GetId(), 10), wire.DecodeVerdict(decision.GetVerdict()).String(), tool, term.Gist(args, 200),
 			strings.Join(wire.Each(decision.GetReasons(), (*pb.Reason).GetText), "; "),
 		})
 	}

@@ -4,6 +4,8 @@ package main
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +16,8 @@ import (
 	"time"
 
 	"github.com/creack/pty"
+
+	"github.com/forebear-dev/forebear/rpc/page"
 )
 
 // A pseudoTerminal runs forebear as a person would.
@@ -160,6 +164,26 @@ func TestREPLCancelsAndKeepsEscapesAsText(t *testing.T) {
 	p.press(keyCtrlC, "cancelled", "> ")
 	p.press("1 = 1\r", "\ntrue", "> ")
 	p.press(":quit\r")
+	p.exits(home)
+}
+
+func TestViewServesATrace(t *testing.T) {
+	t.Parallel()
+	home := t.TempDir()
+	p := startInTerminal(t, home, "view", "--trace", quickstartTrace, "--policy", quickstartPolicy)
+	p.press("", "http://127.0.0.1:", "Ctrl-C")
+	url, token, _ := strings.Cut(strings.Fields(p.all()[strings.Index(p.all(), "http://"):])[0], "/#token=")
+	request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, url+page.ViewPath, strings.NewReader(`{"session":"invoices","decision":3,"limit":9}`))
+	request.Header.Set("Authorization", "Bearer "+token)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if view, _ := io.ReadAll(response.Body); !strings.Contains(string(view), "already paid") {
+		t.Errorf("got %s", view)
+	}
+	p.press(keyCtrlC)
 	p.exits(home)
 }
 
