@@ -80,8 +80,17 @@ func Look(ctx context.Context, s *service.Service, request ViewRequest) (view Vi
 		}
 		focus.Decision, focus.Paths = request.Decision, drawing.Deciding(view.Why)
 	}
-	if view.Drawing, err = drawing.Fetch(ctx, s, focus); err != nil {
-		return view, err
+	for {
+		if view.Drawing, err = drawing.Fetch(ctx, s, focus); err != nil {
+			return view, err
+		}
+		switch {
+		case !view.Drawing.Tangled():
+			return view, view.Drawing.Layout()
+		case focus.Limit > 1:
+			focus.Limit /= 2
+		default:
+			focus.Paths = focus.Paths[:len(focus.Paths)/2] // The explanation still has them all.
+		}
 	}
-	return view, view.Drawing.Layout()
 }

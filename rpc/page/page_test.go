@@ -63,7 +63,7 @@ func TestInChromium(t *testing.T) {
 	chromium := startChromium(t)
 	for name, test := range map[string]func(*testing.T, context.Context){
 		"a verdict": testVerdict, "signing in": testSignIn, "queries": testQueries, "approvals": testApprovals,
-		"markup stays text": testMarkup, "a long session": testLongSession,
+		"markup stays text": testMarkup, "a long session": testLongSession, "a wide session": testWideSession,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, chromium) })
 	}
@@ -212,6 +212,20 @@ func testLongSession(t *testing.T, chromium context.Context) {
 	b.do(waitFor("#decisions li:nth-child(100)"))
 }
 
+func testWideSession(t *testing.T, chromium context.Context) {
+	trace, inputs := longChat(2), `"t1"`
+	for i := range 12 {
+		trace += fmt.Sprintf(`{"id":"w%d","role":"assistant","inputs":[]}`+"\n", i)
+		inputs += fmt.Sprintf(`,"w%d"`, i)
+	}
+	s := serve(t, trace+`{"id":"join","role":"assistant","inputs":[`+inputs+`],"calls":[{"tool":"send_email","args":{"to":"sam@other.example"}}]}`)
+	b := openTab(t, chromium, s.URL+"/#token="+s.AdminToken)
+	b.see("#graph-caption", "4 of 19 messages")
+	b.expectNodes(".node", "t0", "a1", "t1", "join", "")
+	b.click("#graph-more")
+	b.do(waitFor(".node[data-node=w11]"))
+}
+
 func post(t testing.TB, url, token, body string) (status int, reply string) {
 	t.Helper()
 	request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(body))
@@ -252,6 +266,22 @@ func TestDataNeedsAKey(t *testing.T) {
 		if got, reply := post(t, c.url, c.token, c.body); got != c.want || strings.Contains(reply, "globex") != (got == http.StatusOK) {
 			t.Errorf("%s: got %d %.200s, want %d", c.name, got, reply, c.want)
 		}
+	}
+}
+
+func TestATangledGraphIsCutDown(t *testing.T) {
+	var trace strings.Builder
+	var inputs []string
+	for i := range 100 {
+		fmt.Fprintf(&trace, `{"id":"a%d","role":"user","inputs":[]}`+"\n", i)
+		inputs = append(inputs, fmt.Sprintf(`"a%d"`, i))
+	}
+	for i := range 100 {
+		fmt.Fprintf(&trace, `{"id":"b%d","role":"user","inputs":[%s]}`+"\n", i, strings.Join(inputs, ","))
+	}
+	s := serve(t, trace.String())
+	if _, reply := post(t, s.URL+page.ViewPath, s.AdminToken, `{"session":"trace","limit":640}`); !strings.Contains(reply, `"shown":80,"total":200`) {
+		t.Errorf("got %d bytes, ending %s", len(reply), reply[max(len(reply)-100, 0):])
 	}
 }
 

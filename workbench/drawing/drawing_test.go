@@ -97,8 +97,8 @@ func TestDOTKeepsTextAsText(t *testing.T) {
 }
 
 func TestMermaidKeepsTextAsText(t *testing.T) {
-	got := fetch(t, drawing.Focus{Limit: 9}, monitor.Event{ID: "a", Role: "user", Text: hostile}).Mermaid()
-	const want = `n0["a user<br>#34;#93;#59; x#45;#62;y #92;N #38;lt#59; #60;b#62;#96;#37;#37;#35;1#59;#92;x1b"]`
+	got := fetch(t, drawing.Focus{Limit: 9}, monitor.Event{ID: "a", Role: "user", Text: hostile + "$$"}).Mermaid()
+	const want = `n0["a user<br>#34;#93;#59; x#45;#62;y #92;N #38;lt#59; #60;b#62;#96;#37;#37;#35;1#59;#92;x1b#36;#8203;#36;#8203;"]`
 	if !strings.Contains(got, want) {
 		t.Errorf("got %s", got)
 	}

@@ -1,6 +1,10 @@
 package drawing
 
-import "github.com/d2lang/dagro"
+import (
+	"slices"
+
+	"github.com/d2lang/dagro"
+)
 
 // A Point is in CSS pixels from the drawing's top left corner.
 type Point = dagro.Point
@@ -14,6 +18,21 @@ type Box struct {
 }
 
 const nodeWidth, nodeHeight, conditionHeight = 264, 54, 22
+
+// Tangled reports whether a layout would be slow, and no use to look at. Its work grows with the number of
+// layers that each edge crosses, and it cannot be cancelled.
+func (d *Drawing) Tangled() bool {
+	const mostCrossed = 2500
+	edges := slices.SortedFunc(slices.Values(d.Edges), func(a, b Edge) int { return a.To - b.To })
+	layers, crossed := make([]int, len(d.Nodes)), 0
+	for _, edge := range edges {
+		layers[edge.To] = max(layers[edge.To], layers[edge.From]+1)
+	}
+	for _, edge := range edges {
+		crossed += layers[edge.To] - layers[edge.From]
+	}
+	return crossed > mostCrossed
+}
 
 // Layout places the nodes and routes the edges, in layers from the top down.
 func (d *Drawing) Layout() error {

@@ -78,12 +78,12 @@ func (d *Drawing) Mermaid() string {
 	return out.String()
 }
 
-// mermaidText spells punctuation as entity codes. A label is read as HTML, Markdown, icons and
-// mathematics, so only what means nothing in all of them is left as it is.
+// mermaidText spells punctuation as entity codes, since a label is read as HTML and Markdown. Mermaid looks
+// for mathematics, icons and its own placeholders after decoding those, so a zero-width space breaks them up.
 func mermaidText(text string) string {
 	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsLetter(r) && r != 'ﬂ' || unicode.IsDigit(r) || strings.ContainsRune(" ,/…", r) {
+	for _, r := range strings.NewReplacer("$", "$\u200b", ":fa-", ":\u200bfa-", "¶", "¶\u200b", "ﬂ", "ﬂ\u200b").Replace(text) {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(" ,/…", r) {
 			out.WriteRune(r)
 		} else {
 			fmt.Fprintf(&out, "#%d;", r)

@@ -4,6 +4,9 @@ import { $, count, el, fill, svg } from "./dom.js";
 const viewport = $("graph");
 let drawing, canvas, frame, cards = new Map(), scale = 1;
 
+const readable = 0.7;
+export const tooWide = ({ width }) => width * readable > viewport.clientWidth;
+
 export function draw(next, onPick) {
   drawing = next;
   cards = new Map();
@@ -16,7 +19,7 @@ export function draw(next, onPick) {
   frame = el("div.frame", canvas);
   fill(viewport, frame);
   // Shrink only as far as text stays readable, and only if that brings the whole width or all of it into view.
-  zoom(fitting() >= 0.8 ? fitting() : Math.max(0.7, Math.min(1, viewport.clientWidth / drawing.width)));
+  zoom(fitting() >= 0.8 ? fitting() : Math.max(readable, Math.min(1, viewport.clientWidth / drawing.width)));
   const last = drawing.nodes.findLast((node) => !node.aside) ?? drawing.nodes.at(-1);
   cards.get(last.id).scrollIntoView({ block: "center", inline: "center" });
 }

@@ -23,6 +23,9 @@ async function page(list, source, token = "") {
   return items;
 }
 
+// A trace's sessions are named by its path, whose end tells more than its start.
+const tail = (id) => (id.length > 30 && id.includes("/") ? "…" + id.slice(id.lastIndexOf("/")) : id);
+
 export function listSessions() {
   const signal = sessionWork();
   const part = $("session-filter").value.trim().toLowerCase();
@@ -39,7 +42,7 @@ export function listSessions() {
     },
     row: ({ id, nodeCount, decisionCount, denialCount }) =>
       el("a.row", { href: link({ session: id }), title: id },
-        el("span.line", el("strong", id), denialCount && el("span.denials", `${Number(denialCount).toLocaleString("en")} denied`)),
+        el("span.line", el("strong", tail(id)), denialCount && el("span.denials", `${Number(denialCount).toLocaleString("en")} denied`)),
         el("span.muted", `${count(nodeCount, "message")} · ${count(decisionCount, "decision")}`)),
   });
 }

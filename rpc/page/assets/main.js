@@ -2,7 +2,7 @@
 import { hasToken, latest, post, rpc, setToken } from "./api.js";
 import { refreshApprovals } from "./approvals.js";
 import { $, count, fill, link, report, verdictOf } from "./dom.js";
-import { draw } from "./graph.js";
+import { draw, tooWide } from "./graph.js";
 import { pick, showVerdict } from "./inspector.js";
 import { listDecisions, listSessions, markCurrent } from "./lists.js";
 import { queryFrom } from "./query.js";
@@ -47,10 +47,10 @@ async function navigate() {
   $("to-sessions").href = link(route);
   markCurrent(route);
   queryFrom(route);
-  await show(route, firstLimit, signal);
+  await show(route, firstLimit, signal, { opening: true });
 }
 
-async function show(route, limit, signal) {
+async function show(route, limit, signal, { opening } = {}) {
   const { session, node, decision } = route;
   $("explorer").ariaBusy = "true";
   const [view, stored] = await Promise.all([
@@ -60,9 +60,11 @@ async function show(route, limit, signal) {
     if (!signal.aborted) present(route, {}); // The last verdict must not stand under this one's address.
     throw error;
   });
+  // Among many parallel branches the path would run off the screen, so it is first shown alone.
+  if (opening && tooWide(view.drawing) && view.drawing.nodes.some((node) => node.onPath)) return show(route, 1, signal);
   present(route, view, stored?.decision);
   $("graph-more").hidden = view.drawing.shown < limit || view.drawing.shown === view.drawing.total || limit >= lastLimit;
-  $("graph-more").onclick = () => show(route, limit * 2, work()).catch(report);
+  $("graph-more").onclick = () => show(route, Math.max(limit * 2, firstLimit), work()).catch(report);
   if (node) await pick(node);
 }
 
