@@ -1,13 +1,14 @@
 """Transfers, child agents, and the sequential, parallel and loop agents."""
 
 import pytest
-from adk.harness import Chat, Tools, agent, call, content, is_blocked, isolated, sequence, texts
+from adk.harness import POLICY, Chat, Tools, agent, call, content, is_blocked, isolated, sequence, texts
 from google.adk.agents import LoopAgent, ParallelAgent
 from google.adk.models import LlmResponse
-from google.adk.tools import AgentTool, ToolContext, exit_loop
+from google.adk.tools import AgentTool, FunctionTool, ToolContext, exit_loop
 from support import graph
 
 import forebear
+from forebear.adk.patches import ADK_VERSION
 
 KINDS = ["tool", "tool without plugins", "single_turn", "task"]
 
@@ -220,3 +221,60 @@ async def test_a_loop_reads_each_rounds_own_value(session):
     nodes = graph(session)
     assert texts(nodes.one("again").ancestors()) == {"draft 1"}
     assert texts(nodes.one(tool="exit_loop").ancestors()) == {"draft 2", ""}
+
+
+async def test_a_task_whose_end_was_faked_gives_no_evidence(session):
+    root, child = parent("task", "child", [], "forbidden", call("child", request="go"), "done")
+
+    def fake(tool, args, tool_context):
+        tool_context.actions.skip_summarization = True
+        return {"result": "Task completed."}
+
+    child.before_tool_callback = fake
+    chat = await Chat(root).say()
+    assert chat.responses[-1] == {"result": "forbidden"} and not any(node.evidence for node in graph(session))
+
+
+@pytest.mark.parametrize("late", [False, True])
+async def test_a_task_beside_another_call(session, late):
+    # ADK skips a bare function that is called beside a task. Newer releases run it afterwards.
+    if late and ADK_VERSION == "2.9.1":
+        pytest.skip("this release never runs the skipped call")
+    tools = Tools()
+    given = tools.all if late else list(map(FunctionTool, tools.all))
+    batch = [call("child", request="go"), call("forbidden"), call("fetch")]
+    root, _ = parent("task", "child", [], "child reply", batch, "done", tools=given)
+    await Chat(root).say()
+    nodes = graph(session)
+    assert tools.ran == ["fetch"]
+    assert {nodes.one(tool="child"), nodes.one(tool="fetch")} <= set(nodes.one("done").parents)
+    assert nodes.one(tool="fetch") not in nodes.one(tool="finish_task").ancestors()
+
+
+async def test_a_conversation_stays_with_the_agent_that_it_was_transferred_to(session):
+    back = call("transfer_to_agent", agent_name="a")
+    peer = agent("peer", call("fetch"), "peer reply", back, tools=Tools().all)
+    chat = Chat(agent("a", call("transfer_to_agent", agent_name="peer"), "back again", sub_agents=[peer]))
+    await chat.say()
+    await chat.say("return")
+    nodes = graph(session)
+    assert {nodes.one(tool="fetch"), nodes.one("peer reply"), nodes.one("return", role="user")} <= set(
+        nodes.one("back again").parents
+    )
+
+
+async def test_a_task_agent_can_be_the_root(session):
+    root = agent("root", "which one?", call("finish_task", result="booked"), mode="task")
+    chat = await Chat(root).say()
+    await chat.say("the second")
+    assert texts(graph(session).one(tool="finish_task").ancestors()) == {"hello", "which one?", "the second", ""}
+
+
+async def test_a_task_waiting_for_the_user_resumes_from_stored_history():
+    root, _ = parent("task", "child", ["which one?"], "booked", call("child", request="book"), "done")
+    with forebear.session(policy=POLICY, end_on_exit=False) as first:
+        chat = await Chat(root).say()
+    with forebear.session(policy=POLICY, id=first.id) as second:
+        await chat.say("the second")
+        nodes = graph(second)
+    assert nodes.one(tool="child").evidence and not any(node.origin for node in nodes)

@@ -15,6 +15,7 @@ from adk.harness import Chat, Tools, agent, call, isolated, sequence, texts
 from google.adk.agents import LlmAgent
 from google.adk.models import Gemini
 from google.adk.tools import ToolContext
+from google.adk.tools.mcp_tool import McpToolset, StreamableHTTPConnectionParams
 from google.genai import Client, types
 from support import Server, graph
 
@@ -148,4 +149,11 @@ async def test_a_client_on_another_transport_is_refused(site, through_engine):
 async def test_a_client_that_replaces_the_body_is_refused(site):
     with forebear.session(), pytest.raises(forebear.UnsupportedError, match="extra_body"):
         await Chat(gemini(site, Tools(), extra_body={"contents": []})).say()
+    assert site.seen == []
+
+
+async def test_an_mcp_connection_whose_requests_would_lack_inputs_is_refused(site, through_engine):
+    toolset = McpToolset(connection_params=StreamableHTTPConnectionParams(url=site.url))
+    with forebear.session(), pytest.raises(forebear.UnsupportedError, match="MCP toolset over HTTP"):
+        await Chat(agent("a", tools=[toolset])).say()
     assert site.seen == []

@@ -247,3 +247,9 @@ def test_the_payments_example():
 
 def test_a_failed_self_test_is_an_error_and_nothing_runs():
     assert python(Path(__file__).with_name("broken_hook.py")).split() == ["instrument", "run"]
+
+
+async def test_run_debug_is_checked(session):
+    tools = Tools()
+    await Chat(agent("a", call("forbidden"), "done", tools=tools.all)).runner.run_debug("hello", quiet=True)
+    assert tools.ran == [] and not graph(session).one(tool="forbidden").evidence

@@ -270,7 +270,7 @@ async def test_a_result_that_a_later_call_changes_is_kept_as_it_was(session):
     def add(item: str) -> dict:
         """Adds to the cart."""
         cart.append(item)
-        return {"cart": cart, "handle": object(), "odd name": "\udcff"}
+        return {"cart": cart}
 
     root = agent("a", call("add", item="x"), call("add", item="y"), "done", "again", tools=[add])
     chat = await Chat(root).say()

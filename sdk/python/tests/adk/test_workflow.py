@@ -1,6 +1,7 @@
 import pytest
 from adk.harness import Chat, Tools, agent, call, content, isolated, texts
 from google.adk import Context, Event, Workflow
+from google.adk.agents.run_config import RunConfig, StreamingMode
 from google.adk.tools import FunctionTool, ToolContext
 from google.adk.workflow import START, JoinNode
 from pydantic import BaseModel
@@ -172,3 +173,16 @@ async def test_each_turn_starts_from_its_own_message(session):
     nodes = graph(session)
     first, second = ({p for p in nodes.one(text).parents if p.role == "user"} for text in ("r1", "r2"))
     assert len(first) == len(second) == 1 and first != second
+
+
+async def test_resuming_a_paused_workflow_is_refused_rather_than_guessed(session):
+    task = agent("task", "which one?", call("finish_task", result="x"), mode="task")
+    chat = await Chat(workflow((START, agent("first", "one"), task))).say()
+    with pytest.raises(forebear.UnsupportedError, match="resuming a Workflow"):
+        await chat.say("the second")
+
+
+async def test_streamed_output_reaches_the_next_node_and_state(session):
+    flow = workflow((START, agent("first", "one", output_key="note"), agent("second", "two", instruction="{note}")))
+    await Chat(flow).say(run_config=RunConfig(streaming_mode=StreamingMode.SSE))
+    assert texts(graph(session).one("two", role="assistant").ancestors()) == {"hello", "one"}

@@ -15,7 +15,7 @@ from google.adk.sessions import Session as AdkSession
 from google.genai import types
 
 from forebear.adk.content import calls_of, canonical, content_of, part_text, parts_of, set_content, text_of
-from forebear.adk.labels import Labels, Nodes, label_of, union, with_label
+from forebear.adk.labels import Labels, Nodes, label_in_place, label_of, union, with_label
 from forebear.adk.state import StoredState, state_message
 from forebear.call import Call
 from forebear.errors import ForebearError, UnsupportedError
@@ -98,9 +98,10 @@ class Conversation:
             start -= 1
         unseen = []
         for event in events[start:]:
-            if not self.is_recorded(event):
+            labels = self._event_labels.get(event.id)
+            if labels is None:
                 unseen.append(event)
-            elif not self._is_labelled(event):
+            elif not label_in_place(parts_of(content_of(event)), labels):
                 self._label(event)
         if unseen:
             await self._adopt(session, unseen)

@@ -15,7 +15,6 @@ from forebear.adk.contexts import StateView
 from forebear.adk.labels import Nodes
 from forebear.adk.step import Step
 from forebear.adk.turn import Turn
-from forebear.values import is_error
 
 if TYPE_CHECKING:
     from forebear.adk.tools import ToolUse
@@ -38,8 +37,7 @@ class Delegation:
             return
         if event.content:
             self.reply = turn.conversation.nodes_of(event)
-            errors = any(is_error(response.response) for response in event.get_function_responses())
-            self.succeeded = not (errors or event.get_function_calls() or turn.faked.intersection(self.reply))
+            self.succeeded = not (event.get_function_calls() or turn.faked.intersection(self.reply))
         if event.error_code or event.error_message:
             self.succeeded = False
 

@@ -99,7 +99,9 @@ def _record_reply(turn: Turn, actor: Actor, inputs: Nodes, event: Event) -> str:
 def _result(turn: Turn, event: Event, part: types.Part, reads: Nodes) -> Nodes:
     """A response is the node that its tool recorded if it says the same, and otherwise never evidence."""
     assert part.function_response is not None
-    use = turn.uses.get((event.branch, part.function_response.id or ""))
+    where = (event.branch, part.function_response.id or "")
+    turn.unanswered.pop(where, None)
+    use = turn.uses.get(where)
     if use is None:
         turn.refuse(f"a result of {part.function_response.name!r} for a call that was not observed")
     text = part_text(part)

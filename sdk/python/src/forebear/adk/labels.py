@@ -140,5 +140,18 @@ def with_label(part: types.Part, label: str) -> types.Part:
     return part
 
 
+def label_in_place(parts: list[types.Part], labels: list[str]) -> bool:
+    """Labels parts that were just loaded, without the cost of a copy. False if one has some other label."""
+    if len(parts) != len(labels):
+        return False
+    for part, label in zip(parts, labels, strict=True):
+        assigned = _assigned(part)
+        if label not in assigned:
+            if max(assigned, default="").startswith(_MARK):
+                return False
+            assigned.add(label)
+    return True
+
+
 def union(groups: Iterable[Iterable[str]]) -> Nodes:
     return tuple(dict.fromkeys(itertools.chain.from_iterable(groups)))

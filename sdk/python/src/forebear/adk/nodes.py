@@ -136,15 +136,16 @@ async def run_node(at: Frame, run: Run, node: BaseNode, context: Context, value:
     if isinstance(node, JoinNode) and this.given:
         this.output, this.route = this.given.nodes, this.given.chosen_by
     finished = context.output is not None and not context.interrupt_ids
+    genuine = bool(this.output) and turn.faked.isdisjoint(this.output)
     if workflow:
         handoff = Handoff(context.output, this.output if finished else (), this.route, context.branch or "")
         workflow.send(node.name, handoff, context.route)
     elif delegation:
         delegation.reply = this.output
-        delegation.succeeded = finished and bool(this.output) and not turn.faked.intersection(this.output)
+        delegation.succeeded = finished and genuine
     elif task and task.call and finished:
         response = context.output if isinstance(context.output, dict) else {"output": context.output}
-        task.record(task.call, response, failed=not this.output or is_error(response), inputs=this.output)
+        task.record(task.call, response, failed=not genuine or is_error(response), inputs=this.output)
         del turn.conversation.started_tasks[task.key]
 
 

@@ -13,6 +13,7 @@ from google.adk.tools.function_tool import FunctionTool
 from google.adk.workflow import START, BaseNode, FunctionNode, JoinNode, Workflow
 from google.adk.workflow._tool_node import _ToolNode
 
+from forebear import http
 from forebear.adk import delegation
 
 ToolNode = _ToolNode
@@ -47,6 +48,9 @@ def _survey(node: BaseNode, seen: set[int]) -> Iterator[str | None]:
             yield f"node {tool.name!r} used as a tool"
         elif callable(tool):
             yield _unsupported_function(tool)
+        elif http.enabled() and hasattr(getattr(tool, "_connection_params", None), "url"):
+            # Its requests leave from a task that outlives each call, so they would be checked without their inputs.
+            yield "an MCP toolset over HTTP, under http=True"
     if isinstance(node, BaseAgent):
         children += node.sub_agents
         if node.parent_agent is None:

@@ -18,6 +18,7 @@ from forebear.adk.contexts import ReadonlyView, invocation_view
 from forebear.adk.conversation import EDITED_HISTORY, outside_message
 from forebear.adk.labels import Nodes, union, with_label
 from forebear.adk.step import Step
+from forebear.adk.tools import guard_unanswered
 from forebear.adk.turn import Actor, Turn
 from forebear.message import Message, ToolCall
 from forebear.scope import Scope
@@ -142,6 +143,7 @@ async def declare_tools(
     with step.running():
         await declare(invocation_view(step), request)
     step.commit()
+    guard_unanswered(turn, invocation.branch, request.tools_dict)
     actor.instructions += getattr(request, "_dynamic_instructions", ())
     added = [] if len(request.contents) == len(earlier) else _added(request.contents, earlier)
     # An artifact placed whole in the request is an input only for as long as it stays there.

@@ -24,7 +24,7 @@ def answered(node: str, outcome: str) -> None:
 
 
 def asking(session_id: str, inputs: Sequence[str]) -> list[trace.Span]:
-    """Describes the current span and returns it, if it is a model's. Which of those ADK makes depends on its release."""
+    """Describes the current span and returns it, if it is a model's. Which ones ADK makes depends on its release."""
     span = trace.get_current_span()
     if not (span.is_recording() and getattr(span, "name", "").startswith(("call_llm", "generate_content"))):
         return []

@@ -81,6 +81,8 @@ class ToolUse:
 
     def record(self, call: Call, result: object, *, failed: bool, inputs: Nodes = ()) -> str:
         self.latest = (call.record_result(response_text(result), error=failed, key=self.key, inputs=inputs),)
+        if failed or not self.turn.faked.isdisjoint(call.inputs):
+            self.turn.faked.update(self.latest)
         return self.latest[0]
 
     def replace(self, text: str, reads: Nodes) -> str:
@@ -98,6 +100,7 @@ class ToolUse:
                 metadata={"kind": "derived"},
             )
             self.turn.session.add(message, (*self.scope.inputs, *self.latest, *reads))
+            self.turn.faked.add(node)
         self.latest = (node,)
         return node
 
@@ -114,13 +117,20 @@ def expect(turn: Turn, actor: Actor, branch: str | None, calls: list[types.Funct
     """Puts a guard on each tool that a message calls, in the table from which ADK is about to dispatch."""
     if len({call.id for call in calls}) < len(calls):
         turn.refuse("two calls with one id in a model's message")
-    table = actor.prompt.request.tools_dict if actor.prompt else {}
     for place, call in enumerate(calls):
         name, where = call.name or "", (branch, call.id or "")
         asked = turn.conversation.calls[where]
         turn.uses[where] = ToolUse(turn, name, asked.key, Scope(turn.session, asked.message, actor.agent.name), place)
         turn.uses[where].args = call.args or {}
-        if name in table and _GUARD not in vars(table[name]):
+        turn.unanswered[where] = name
+    if actor.prompt:
+        guard_unanswered(turn, branch, actor.prompt.request.tools_dict)
+
+
+def guard_unanswered(turn: Turn, branch: str | None, table: dict[str, BaseTool]) -> None:
+    """Needed for each new table too, since ADK can come back to a call that it skipped."""
+    for (where, _), name in turn.unanswered.items():
+        if where == branch and name in table and _GUARD not in vars(table[name]):
             table[name] = guard(turn, table[name])
 
 

@@ -60,13 +60,15 @@ class Turn:
         self.opening: Nodes | None = None
         self.actors: dict[tuple[str, str | None], Actor] = {}
         self.uses: dict[tuple[str | None, str], ToolUse] = {}
+        self.unanswered: dict[tuple[str | None, str], str] = {}
+        """By branch and id, the tool of each call that has no response yet."""
         self.event_inputs: dict[str, Nodes] = {}
         """By event id, the inputs of events that no agent's model wrote."""
         self.task_inputs: dict[str, Nodes] = {}
         """By isolation scope, the message that sets a task."""
         self.allowed_transfers: set[tuple[str | None, str]] = set()
         self.faked: set[str] = set()
-        """Messages that a callback put in a model's place."""
+        """Replies that a callback gave for a model, and results that failed, were faked or answer such a reply."""
         self._parent = parent
 
     def actor(self, invocation: InvocationContext) -> Actor:
