@@ -76,9 +76,9 @@ func (f *frame) rule(planned *plan.Rule, emit func(m *machine, row []value.Value
 // invoke compiles a call. Every caller of a procedure with no keys shares one result; a call with keys
 // remembers its last, which keeps relations that use each other twice from costing an exponential.
 func (f *frame) invoke(planned plan.Call) func(*machine) *result {
-	p, keys, width := f.procedure(planned.Procedure, planned.Width), f.keys(planned.Keys), planned.Width
+	p, keys, width := f.procedure(planned.Procedure, planned.Width), f.keys(planned.Args), planned.Width
 	at := p.result
-	if len(planned.Keys) > 0 {
+	if len(planned.Args) > 0 {
 		at = reserve(&f.results, 1)
 	}
 	return func(m *machine) *result {
@@ -114,6 +114,6 @@ func (f *frame) callTest(planned plan.Call) test {
 
 func (f *frame) call(planned plan.Call, rest func() step) step {
 	invoke := f.invoke(planned)
-	x := f.matcher(plan.Match{Binds: planned.Binds}, rest)
+	x := f.matcher(planned.Match, rest)
 	return func(m *machine, doubt *Doubt) bool { return x.eachMatch(m, &invoke(m).rows, doubt) }
 }

@@ -113,17 +113,25 @@ func (b *builder) call(atom *ir.Literal, here bool) option {
 		skip = b.anchors[relation].column
 	}
 	match, settled := b.match(atom, skip)
+	next := option{cost: lookupCost(match, relation), keys: len(match.Keys), loops: len(match.Binds) > 0}
+	step := Call{Match: Match{Binds: match.Binds}}
 	var wanted schema.Columns
+	for _, key := range match.Keys {
+		if b.narrows(relation, key.Column) {
+			step.Args = append(step.Args, key)
+		} else {
+			step.Keys, wanted = append(step.Keys, key), wanted|1<<key.Column
+		}
+	}
 	for _, bind := range match.Binds {
 		wanted |= 1 << bind.Column
 	}
 	if b.bag {
 		wanted = 1<<len(atom.Args) - 1
 	}
-	next := option{cost: lookupCost(match, relation), keys: len(match.Keys), loops: wanted != 0}
 	if !here && relation.Reads&ir.ReadsHistory != 0 {
 		switch {
-		case len(b.procedure(relation, match.Keys, wanted, here).Scans) > 0:
+		case len(b.procedure(relation, step.Args, wanted, here).Scans) > 0:
 			next.cost = costScan
 		case wanted == 0:
 			next.cost = costProbe
@@ -132,14 +140,27 @@ func (b *builder) call(atom *ir.Literal, here bool) option {
 		}
 	}
 	next.take = func() {
-		step := Call{Match: match, Procedure: b.procedure(relation, match.Keys, wanted, here), Width: wanted.Len()}
-		for i, bind := range step.Binds {
-			step.Binds[i].Column = (wanted & (1<<bind.Column - 1)).Len()
+		step.Procedure, step.Width = b.procedure(relation, step.Args, wanted, here), wanted.Len()
+		place := func(column *int) { *column = (wanted & (1<<*column - 1)).Len() }
+		for i := range step.Keys {
+			place(&step.Keys[i].Column)
+		}
+		for i := range step.Binds {
+			place(&step.Binds[i].Column)
 		}
 		addScans(b.scans, step.Procedure.Scans...)
 		b.emit(step, settled...)
 	}
 	return next
+}
+
+// narrows reports whether knowing a column spares a relation's rules any work. A column that is only
+// computed from the request does not, so such rules run once for all their callers, and are then matched.
+func (c *Catalog) narrows(relation *ir.Relation, column int) bool {
+	return relation.Reads&ir.ReadsHistory != 0 || slices.ContainsFunc(c.rules[relation], func(rule *ir.Rule) bool {
+		v := rule.Head[column].Var
+		return v == nil || slices.ContainsFunc(rule.Body, func(l *ir.Literal) bool { return slices.Contains(l.Args, v) })
+	})
 }
 
 // direct reads the rows of an entry that is already known, without an index.

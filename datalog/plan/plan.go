@@ -114,9 +114,10 @@ type ReadEntry struct {
 	Entry  *ir.Var // Nil for the entry being indexed.
 }
 
-// Call matches the rows of a derived relation. Binds count the columns of the procedure's heads.
+// Call runs a derived relation's rules and matches their rows. Match counts the columns of their heads.
 type Call struct {
 	Match
+	Args      []Key // The keys that the procedure takes as parameters.
 	Procedure *Procedure
 	Width     int
 }
