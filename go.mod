@@ -86,5 +86,15 @@ require github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822 // indir
 require (
 	github.com/chromedp/cdproto v0.160.1 // indirect
 	github.com/chromedp/chromedp v0.24.0 // indirect
+	github.com/google/jsonschema-go v0.4.3
+	github.com/modelcontextprotocol/go-sdk v1.8.0
+	github.com/segmentio/asm v1.1.3
+	github.com/segmentio/encoding v0.5.4
+	github.com/tidwall/gjson v1.21.0
+	github.com/tidwall/match v1.1.1
+	github.com/tidwall/pretty v1.3.0
+	github.com/tmaxmax/go-sse v0.12.0
+	github.com/yosida95/uritemplate/v3 v3.0.2
+	golang.org/x/sync v0.25.0
 	pgregory.net/rapid v1.3.0 // indirect
 )

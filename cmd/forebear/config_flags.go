@@ -15,7 +15,7 @@ type configFlags struct {
 	Config []string `sep:"none" placeholder:"KEY=VALUE" help:"A row of the policy's config relation. The value is JSON, or else text."`
 }
 
-func (f configFlags) load(path string) (*monitor.Policy, error) {
+func (f configFlags) config() (map[string]value.Value, error) {
 	config := map[string]value.Value{}
 	for _, setting := range f.Config {
 		key, text, found := strings.Cut(setting, "=")
@@ -31,6 +31,14 @@ func (f configFlags) load(path string) (*monitor.Policy, error) {
 			return nil, fmt.Errorf("--config %s: %w", key, err)
 		}
 		config[key] = parsed
+	}
+	return config, nil
+}
+
+func (f configFlags) load(path string) (*monitor.Policy, error) {
+	config, err := f.config()
+	if err != nil {
+		return nil, err
 	}
 	source, err := stdlib.Load(path)
 	if err != nil {

@@ -1,0 +1,202 @@
+package mcpproxy
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/forebear-dev/forebear/monitor"
+	"github.com/forebear-dev/forebear/rpc/client"
+)
+
+// A Guard is the history of one connection. The model's messages are out of sight, so a call is taken to
+// depend on everything that was returned before it.
+type Guard struct {
+	Session client.Recorder
+
+	// Shared says that others record in the session too, so that the server must be asked what is in it.
+	Shared bool
+
+	// Wait is how long an ask waits for its approval. It needs a session on a server.
+	Wait time.Duration
+
+	mu    sync.Mutex
+	tips  []string        // The events that no other depends on.
+	tasks map[string]call // Calls whose results are fetched later, by task.
+}
+
+// A call is a tool call that was allowed.
+type call struct {
+	id, tool, args string
+	inputs         []string
+}
+
+// engineTimeout keeps an engine that has stopped answering from hanging the client.
+const engineTimeout = 30 * time.Second
+
+func (g *Guard) inputs(ctx context.Context) ([]string, error) {
+	if remote, ok := g.Session.(*client.Session); ok && g.Shared {
+		return remote.Tips(ctx)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return append([]string{}, g.tips...), nil
+}
+
+// allow gives an error unless the call may run.
+func (g *Guard) allow(ctx context.Context, tool, args string) (allowed call, err error) {
+	ctx, cancel := context.WithTimeout(ctx, engineTimeout+g.Wait)
+	defer cancel()
+	allowed = call{id: rand.Text(), tool: tool, args: args}
+	if allowed.inputs, err = g.inputs(ctx); err != nil {
+		return call{}, fmt.Errorf("the call could not be checked: %w", err)
+	}
+	request := monitor.Request{Tool: tool, Args: args, Inputs: allowed.inputs, CallID: allowed.id, RequestID: allowed.id}
+	var decision monitor.Decision
+	remote, hasQueue := g.Session.(*client.Session)
+	if hasQueue {
+		decision, err = remote.CheckAndWait(ctx, request, g.Wait)
+	} else {
+		decision, err = g.Session.Check(ctx, request)
+	}
+	switch {
+	case err != nil:
+		return call{}, fmt.Errorf("the call could not be checked: %w", err)
+	case decision.Allowed():
+		return allowed, ctx.Err()
+	case decision.Verdict != monitor.Ask:
+		return call{}, errors.New(decision.Summary())
+	case hasQueue:
+		return call{}, fmt.Errorf("nobody approved the call in time: %s", decision.Summary())
+	}
+	return call{}, fmt.Errorf("the call needs an approval, and there is no queue without `forebear serve`: %s", decision.Summary())
+}
+
+// A reply is the parts of a tool's result that a policy sees.
+type reply struct {
+	IsError    bool            `json:"isError"`
+	ResultType string          `json:"resultType"`
+	Structured json.RawMessage `json:"structuredContent"`
+	Task       struct {
+		ID string `json:"taskId"`
+	} `json:"task"`
+	Content  []block `json:"content"`
+	Contents []block `json:"contents"` // Of a resource.
+	Messages []struct {
+		Content block `json:"content"`
+	} `json:"messages"` // Of a prompt.
+}
+
+type block struct {
+	Text     string `json:"text"`
+	URI      string `json:"uri"`
+	Resource *block `json:"resource"`
+}
+
+// describe fills in an event's text: that of the reply's blocks, or else its structured content, or else
+// all of its JSON. Only a finished, readable reply with no error is a success.
+func describe(event *monitor.Event, result json.RawMessage, failure error) (task string) {
+	var r reply
+	if failure != nil {
+		event.Text, event.Error = failure.Error(), true
+		if wire, ok := errors.AsType[*jsonrpc.Error](failure); ok && len(wire.Data) > 0 {
+			event.Text = string(encode(wire))
+		}
+		return ""
+	}
+	unreadable := decode(result, &r) != nil
+	event.Error = unreadable || r.IsError || r.Task.ID != "" || r.ResultType != "" && r.ResultType != "complete"
+	blocks := slices.Concat(r.Content, r.Contents)
+	for _, message := range r.Messages {
+		blocks = append(blocks, message.Content)
+	}
+	var texts []string
+	for _, b := range blocks {
+		if b.Resource != nil {
+			b = *b.Resource
+		}
+		if b.Text != "" {
+			texts = append(texts, b.Text)
+		} else if b.URI != "" {
+			texts = append(texts, b.URI)
+		}
+	}
+	switch {
+	case unreadable || len(texts) == 0 && r.Structured == nil:
+		event.Text = string(result)
+	case len(texts) == 0:
+		event.Text = string(r.Structured)
+	default:
+		event.Text = strings.Join(texts, "\n")
+	}
+	event.Text = strings.ToValidUTF8(event.Text, "\uFFFD")
+	return r.Task.ID
+}
+
+// finished records what a tool returned. It depends on what the call did, and not on calls made beside it.
+func (g *Guard) finished(ctx context.Context, c call, result json.RawMessage, failure error) error {
+	event := monitor.Event{Role: monitor.RoleTool, Call: c.id, Tool: c.tool, Args: c.args, Inputs: c.inputs}
+	if task := describe(&event, result, failure); task != "" {
+		// The call goes on, so its grant must stay open for the result.
+		event.Call = task
+		g.mu.Lock()
+		if g.tasks == nil {
+			g.tasks = map[string]call{}
+		}
+		g.tasks[task] = c
+		g.mu.Unlock()
+	}
+	return g.record(ctx, event)
+}
+
+// The answers that hold no content for the model, or only the servers' own descriptions of themselves.
+var contentFree = []string{
+	"initialize", methodDiscover, "ping", "logging/setLevel", "completion/complete", "subscriptions/listen", "roots/list",
+	methodTools, "prompts/list", "resources/list", "resources/templates/list", "resources/subscribe", "resources/unsubscribe",
+	"tasks/get", "tasks/list", "tasks/cancel",
+}
+
+// returned records any other content from a server, such as a resource, a prompt or a request for
+// sampling. Nothing says who wrote it, so it is unattributed.
+func (g *Guard) returned(ctx context.Context, server string, request *jsonrpc.Request, content json.RawMessage, failure error) error {
+	if slices.Contains(contentFree, request.Method) {
+		return nil
+	}
+	g.mu.Lock()
+	c, known := g.tasks[members(request.Params).text("taskId")]
+	g.mu.Unlock()
+	if known && request.Method == "tasks/result" {
+		return g.finished(ctx, c, content, failure)
+	}
+	event := monitor.Event{Role: monitor.RoleTool, Tool: request.Method, Args: string(request.Params), Origin: "mcp " + request.Method}
+	if server != "" {
+		event.Tool = server + separator + request.Method
+	}
+	describe(&event, content, failure)
+	var err error
+	if event.Inputs, err = g.inputs(ctx); err != nil {
+		return err
+	}
+	return g.record(ctx, event)
+}
+
+func (g *Guard) record(ctx context.Context, event monitor.Event) error {
+	ctx, cancel := context.WithTimeout(ctx, engineTimeout)
+	defer cancel()
+	event.ID = rand.Text()
+	if err := g.Session.Record(ctx, event); err != nil {
+		return err
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.tips = append(slices.DeleteFunc(g.tips, func(tip string) bool { return slices.Contains(event.Inputs, tip) }), event.ID)
+	return nil
+}
