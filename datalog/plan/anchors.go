@@ -60,16 +60,27 @@ func NewCatalog(program *ir.Program) *Catalog {
 func (c *Catalog) study(stratum *ir.Stratum) {
 	for _, relation := range stratum.Relations {
 		for _, rule := range relation.Rules {
-			c.rules[relation] = append(c.rules[relation], &ir.Rule{Written: rule.Written, Head: rule.Head, Body: c.lift(rule.Body)})
+			if !slices.ContainsFunc(rule.Body, func(l *ir.Literal) bool { return l.Kind == ir.Atom && c.isEmpty(l.Relation, stratum) }) {
+				c.rules[relation] = append(c.rules[relation], &ir.Rule{Written: rule.Written, Head: rule.Head, Body: c.lift(rule.Body)})
+			}
 		}
 	}
 	first := stratum.Relations[0]
+	if !slices.ContainsFunc(stratum.Relations, func(r *ir.Relation) bool { return len(c.rules[r]) > 0 }) {
+		return
+	}
 	if first.Reads&^ir.ReadsAmbient == ir.ReadsHistory && !c.findAnchor(stratum) && !stratum.Recursive {
 		c.findHiddenAnchor(first)
 	}
 	if !stratum.Recursive && first.Reads != 0 {
 		c.guards[first] = c.relationGuard(first)
 	}
+}
+
+// isEmpty reports whether a relation of an earlier stratum has no rules left. A rule that needs one is
+// dropped, so the parts of a module that a policy does not configure are never indexed.
+func (c *Catalog) isEmpty(relation *ir.Relation, current *ir.Stratum) bool {
+	return relation.Source == nil && relation.Stratum != current && len(c.rules[relation]) == 0
 }
 
 // lift replaces each atom of a relation that has a lifted twin.

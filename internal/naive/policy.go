@@ -34,7 +34,7 @@ func (p Policy) Text(random *rand.Rand) string {
 			lines = append(lines, rule.head+" :- "+rule.body.text(random)+".")
 		}
 	}
-	return strings.Join(shuffled(random, lines), "\n")
+	return ".decl unset(text)\n" + strings.Join(shuffled(random, lines), "\n")
 }
 
 func (g group) text(random *rand.Rand) string {
@@ -91,6 +91,9 @@ type draft struct {
 // RandomPolicy makes a policy. It also draws on any extra sources, which have the columns of `result`.
 func RandomPolicy(random *rand.Rand, extra ...string) Policy {
 	g := &generator{Rand: random, extra: extra, relations: []relation{{"listed", []sort{text}}, {"limit", []sort{tool, number}}}}
+	if g.IntN(4) == 0 {
+		g.relations = slices.Insert(g.relations, 0, relation{"unset", []sort{text}})
+	}
 	policy := Policy{rules: []rule{{head: `listed("s")`}, {head: `listed("a")`}, {head: `limit("a", 2)`}, {head: `limit("b", 3)`}}}
 	for i := range g.IntN(4) {
 		policy.rules = append(policy.rules, g.helper(fmt.Sprint("r", i))...)
