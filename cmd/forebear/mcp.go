@@ -17,7 +17,9 @@ import (
 	"github.com/forebear-dev/forebear/rpc/target"
 )
 
-func init() { register("mcp", "Check every tool call between an MCP client and its servers.", &mcpCommand{}) }
+func init() {
+	register("mcp", "Check every tool call between an MCP client and its servers.", &mcpCommand{})
+}
 
 type mcpCommand struct {
 	Command []string `arg:"" optional:"" passthrough:"" name:"server" help:"After --, the server's command line or its URL."`

@@ -79,7 +79,9 @@ func (p *payload) host() string {
 }
 
 // canAsk reports whether the host will put a question to its user.
-func (p *payload) canAsk() bool { return p.host() == ClaudeCode && p.PermissionMode != "bypassPermissions" }
+func (p *payload) canAsk() bool {
+	return p.host() == ClaudeCode && p.PermissionMode != "bypassPermissions"
+}
 
 // callID pairs a result with its call. OpenHands sends no id, so there the call stands for itself.
 func (p *payload) callID() string {

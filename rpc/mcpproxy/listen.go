@@ -3,10 +3,10 @@ package mcpproxy
 import (
 	"bytes"
 	"context"
-	"io"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"

@@ -160,7 +160,9 @@ func TestNothingSlipsPast(t *testing.T) {
 	server := newMock(t, "a")
 	proxy, _ := newProxy(t, Server{URL: server.URL})
 	ours, theirs := net.Pipe()
-	inBackground(t, func(ctx context.Context) error { return proxy.Serve(ctx, &mcp.IOTransport{Reader: theirs, Writer: theirs}) })
+	inBackground(t, func(ctx context.Context) error {
+		return proxy.Serve(ctx, &mcp.IOTransport{Reader: theirs, Writer: theirs})
+	})
 	answers := bufio.NewScanner(ours)
 	exchange := func(lines ...string) string {
 		for _, line := range lines {
@@ -282,7 +284,9 @@ func TestOverHTTP(t *testing.T) {
 	url := "http://" + listener.Addr().String()
 	changed := make(chan struct{}, 100)
 	session := dial(t, &mcp.StreamableClientTransport{Endpoint: url}, &mcp.ClientOptions{
-		ElicitationHandler:     func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) { return &mcp.ElicitResult{Action: "decline"}, nil },
+		ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+			return &mcp.ElicitResult{Action: "decline"}, nil
+		},
 		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { changed <- struct{}{} },
 	})
 	expect(t, session, "sample", `{}`, "decline")

@@ -133,4 +133,3 @@ func (s Server) connect(ctx context.Context, stderr io.Writer) (u *upstream, err
 	u.conn, err = transport.Connect(ctx)
 	return u, err
 }
-
