@@ -55,36 +55,20 @@ func (s *Session) Inputs(id string, limit int) ([]string, error) {
 	})
 }
 
-// Precedes reports whether later depends on earlier.
-func (s *Session) Precedes(earlier, later string) (bool, error) {
-	return browse(s, func(g *graph.Graph) (bool, error) {
-		at, err := positionsOf(g, earlier, later)
-		return err == nil && at[0] != at[1] && g.Ancestors(at[1]).Has(at[0]), err
-	})
-}
-
 // Path is the ids along a shortest chain of direct dependencies, from a node to one of the later ones,
 // with both ends. It is empty if none of them depends on from.
 func (s *Session) Path(from string, to ...string) ([]string, error) {
 	return browse(s, func(g *graph.Graph) ([]string, error) { return findPath(g, from, to) })
 }
 
-func findPath(g *graph.Graph, from string, to []string) ([]string, error) {
-	at, err := positionsOf(g, append([]string{from}, to...)...)
-	if err != nil {
-		return nil, err
-	}
-	return idsOf(g, g.Path(at[0], at[1:])), nil
-}
-
-func positionsOf(g *graph.Graph, ids ...string) (positions []int, err error) {
-	positions = make([]int, len(ids))
-	for i, id := range ids {
-		if positions[i], err = g.Find(id); err != nil {
+func findPath(g *graph.Graph, from string, to []string) (_ []string, err error) {
+	ends := make([]int, 1+len(to))
+	for i, id := range append([]string{from}, to...) {
+		if ends[i], err = g.Find(id); err != nil {
 			return nil, err
 		}
 	}
-	return positions, nil
+	return idsOf(g, g.Path(ends[0], ends[1:])), nil
 }
 
 func idsOf[P int | int32](g *graph.Graph, positions []P) []string {

@@ -7,7 +7,6 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/forebear-dev/forebear/datalog/schema"
-	"github.com/forebear-dev/forebear/datalog/value"
 	"github.com/forebear-dev/forebear/internal/kv"
 	"github.com/forebear-dev/forebear/internal/wire"
 	"github.com/forebear-dev/forebear/stdlib"
@@ -31,16 +30,6 @@ func newPolicyStore(db *kv.DB, functions []schema.Function) *policyStore {
 	compiled, _ := lru.New[string, *Policy](32)
 	scratch, _ := lru.New[scratchKey, *Policy](4)
 	return &policyStore{db: db, functions: functions, compiled: compiled, scratch: scratch}
-}
-
-// Compile is the package's Compile with the monitor's Functions. It costs nothing for a policy that was
-// used lately, as when many sessions bring the same one.
-func (m *Monitor) Compile(source *stdlib.Policy, config map[string]value.Value) (*Policy, error) {
-	options := stdlib.Options{Config: config, Functions: m.options.Functions}
-	if policy, found := m.policies.compiled.Get(policyHash(source, options)); found {
-		return policy, nil
-	}
-	return Compile(source, options)
 }
 
 // StoredPolicy is a policy that has been in force, by its hash, whichever tenant it came from.

@@ -18,9 +18,6 @@ type Query struct {
 	Goal  string // The body of a rule.
 	Rules string // Scratch rules, added to the policy for this query.
 	Limit int    // Zero means no limit.
-
-	// NoMonitorPolicy keeps the monitor's own policy and config out of reach, for an asker who may not read them.
-	NoMonitorPolicy bool
 }
 
 // An Answer is the distinct rows that satisfy a goal.
@@ -49,9 +46,6 @@ func (l *live) query(ctx context.Context, query *Query) (Answer, error) {
 	st, err := l.locate(query.Viewpoint)
 	if err != nil {
 		return Answer{}, err
-	}
-	if query.NoMonitorPolicy {
-		st.policies.server = query.Policy
 	}
 	policy, err := l.monitor.policies.withRules(cmp.Or(st.policies.session, st.policies.server), query.Rules)
 	if err != nil {

@@ -166,7 +166,6 @@ func TestBrowsing(t *testing.T) {
 	wantEqual(t, must(s.Inputs("d", 0)), []string{"c", "b", "a"})
 	wantEqual(t, must(s.Inputs("d", 2)), []string{"b", "a"})
 	wantEqual(t, must(s.Known("d", "x", "a")), []string{"d", "a"})
-	wantEqual(t, []bool{must(s.Precedes("a", "c")), must(s.Precedes("side", "d")), must(s.Precedes("a", "a"))}, []bool{true, false, false})
 	wantError(t, failure(s.Ancestors(Page{}, "x")), ErrNotFound)
 	wantError(t, failure(s.Node("x")), ErrNotFound)
 }
@@ -178,16 +177,18 @@ func TestQueries(t *testing.T) {
 	wantEqual(t, rows(s, Query{Goal: "greeting(n)", Viewpoint: Viewpoint{Request: &Request{Inputs: []string{"b"}}}}), "a")
 	wantEqual(t, rows(s, Query{Goal: "reply(n)", Rules: "reply(n) :- greeting(g), parent(n, g)."}), "b")
 	wantEqual(t, rows(s, Query{Goal: "mine(n)", Viewpoint: Viewpoint{Policy: policyOf("mine(1).")}}), "1")
-	wantEqual(t, rows(s, Query{Goal: "root(n)", Rules: "root(n) :- ancestor(n), !parent(n, _).", NoMonitorPolicy: true}), "a|c")
 
 	limited := must(s.Query(ctx, Query{Goal: "ancestor(n)", Limit: 2}))
 	wantEqual(t, fmt.Sprint(limited.Columns, len(limited.Rows), limited.Truncated), "[n] 2 true")
 	wantEqual(t, must(s.Query(ctx, Query{Goal: "ancestor(n)", Limit: 3})).Truncated, false)
 
-	for _, query := range []Query{{Goal: "greeting("}, {Goal: "greting(n)"}, {Goal: "greeting(n)", NoMonitorPolicy: true}, {Goal: "x", Rules: "x :-"}} {
+	for _, query := range []Query{{Goal: "greeting("}, {Goal: "greting(n)"}, {Goal: "x", Rules: "x :-"}} {
 		if _, isFault := errors.AsType[*syntax.Error](failure(s.Query(ctx, query))); !isFault {
 			t.Errorf("%+v gave %v", query, failure(s.Query(ctx, query)))
 		}
 	}
 	wantError(t, failure(s.Query(ctx, Query{Goal: "ancestor(n)", Viewpoint: Viewpoint{Request: &Request{Inputs: []string{"x"}}}})), ErrInvalid)
+
+	noError(s.monitor.SetPolicy(nil))
+	wantEqual(t, rows(s, Query{Goal: "root(n)", Rules: "root(n) :- ancestor(n), !parent(n, _)."}), "a|c")
 }
