@@ -34,14 +34,14 @@ class Journal:
         return node in self._parents_hash
 
     def add(self, message: Message, inputs: Iterable[str]) -> None:
-        parents = tuple(dict.fromkeys(inputs))
+        wire, parents = self._compress(inputs, message.agent)
         parents_hash = hash(parents)
         with self._lock:
             if message.id in self._parents_hash:
                 if self._parents_hash[message.id] not in (None, parents_hash):
                     raise ForebearError("a message with this key and content was already recorded with other inputs")
                 return
-            self._unsent[message.id] = message.to_wire(self.compress(parents, message.agent))
+            self._unsent[message.id] = message.to_wire(wire)
             self._parents_hash[message.id] = parents_hash
             if len(parents) >= _SHORTEST_PREFIX:
                 conversation = (message.agent, parents[0])
@@ -56,13 +56,20 @@ class Journal:
             for node in nodes:
                 self._parents_hash.setdefault(node, None)
 
-    def compress(self, parents: tuple[str, ...], agent: str) -> graph_pb.Inputs:
+    def compress(self, inputs: Iterable[str], agent: str) -> graph_pb.Inputs:
         """Writes a list as "the first k parents of an earlier node, then these"."""
+        return self._compress(inputs, agent)[0]
+
+    def _compress(self, inputs: Iterable[str], agent: str) -> tuple[graph_pb.Inputs, tuple[str, ...]]:
+        """Also returns the list without repeats, which would throw off the count of a later prefix."""
+        parents = (inputs,) if isinstance(inputs, str) else tuple(inputs)
+        if len(set(parents)) < len(parents):
+            parents = tuple(dict.fromkeys(parents))
         node, earlier = self._lists.get((agent, parents[0]), ("", ())) if parents else ("", ())
         shared = _common_prefix(parents, earlier)
         if shared < _SHORTEST_PREFIX:
-            return graph_pb.Inputs(ids=list(parents))
-        return graph_pb.Inputs(prefix_of=node, prefix_count=shared, ids=list(parents[shared:]))
+            return graph_pb.Inputs(ids=list(parents)), parents
+        return graph_pb.Inputs(prefix_of=node, prefix_count=shared, ids=list(parents[shared:])), parents
 
     def batches(self) -> list[list[graph_pb.Event]]:
         """Returns the unacknowledged events in order, as one or more requests' worth."""

@@ -25,7 +25,8 @@ class Scope:
     def __init__(self, session: Session, inputs: Iterable[str] = (), agent: str = "") -> None:
         self.session = session
         self.agent = agent
-        self._inputs = dict.fromkeys(node_ids(inputs))
+        # Left as given until it changes: most scopes never do, and a model call's holds the whole conversation.
+        self._inputs: tuple[str, ...] | dict[str, None] = (inputs,) if isinstance(inputs, str) else tuple(inputs)
         self._lock = threading.Lock()
 
     @property
@@ -36,14 +37,20 @@ class Scope:
     def consume(self, *nodes: str) -> None:
         """Makes whatever is checked or recorded next depend on these nodes too."""
         with self._lock:
-            self._inputs.update(dict.fromkeys(nodes))
+            self._editable().update(dict.fromkeys(nodes))
 
     def advance(self, node: str, parents: Iterable[str]) -> None:
         """Consumes a node in place of its parents. The ancestry is the same, and the inputs stay few."""
         with self._lock:
+            inputs = self._editable()
             for parent in parents:
-                self._inputs.pop(parent, None)
-            self._inputs[node] = None
+                inputs.pop(parent, None)
+            inputs[node] = None
+
+    def _editable(self) -> dict[str, None]:
+        if isinstance(self._inputs, tuple):
+            self._inputs = dict.fromkeys(self._inputs)
+        return self._inputs
 
 
 def node_ids(inputs: Iterable[str]) -> tuple[str, ...]:

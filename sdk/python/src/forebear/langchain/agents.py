@@ -1,11 +1,12 @@
 """Builds checked agents: places the middleware, watches the other middleware's hooks, and wraps each invocation."""
 
+import asyncio
 import dataclasses
 import functools
 import inspect
 import types
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import aclosing, closing
+from contextlib import closing, nullcontext
 from typing import Any
 
 from langchain.agents import factory
@@ -91,20 +92,21 @@ def _checked_class(options: runs.Options, agent: str, system_prompt: str | None)
         async def astream(self, input: Any, config: Any = None, **kwargs: Any) -> AsyncIterator[Any]:
             run = begin(self, config)
             chunks: Any = super().astream(input, config, **kwargs)
-            async with aclosing(chunks):
-                if run is None:
-                    async for chunk in chunks:
-                        yield chunk
-                    return
-                try:
+            try:
+                if run is not None:
                     await steps.arun(run.session.open_steps())
-                    while True:
-                        with run.active():
-                            chunk = await anext(chunks, _DONE)
-                        if chunk is _DONE:
-                            return
-                        yield chunk
-                finally:
+                while True:
+                    with nullcontext() if run is None else run.active():
+                        chunk = await anext(chunks, _DONE)
+                    if chunk is _DONE:
+                        return
+                    yield chunk
+            finally:
+                # A loop that is shutting down closes every open generator itself, so it is let go first.
+                await asyncio.sleep(0)
+                if not chunks.ag_running:
+                    await chunks.aclose()
+                if run is not None:
                     await steps.arun(run.finish())
 
     return CheckedAgent

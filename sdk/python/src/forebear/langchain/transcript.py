@@ -20,6 +20,10 @@ from forebear.values import is_error, to_text
 # words in a session that never saw it made.
 _DERIVED = "forebear_derived"
 
+_REMEMBERED_HISTORIES = 64
+
+_content = operator.attrgetter("content")
+
 
 class _Seen(NamedTuple):
     """A message as it was last seen. Middleware edits messages in place, so the id alone does not identify one."""
@@ -29,16 +33,25 @@ class _Seen(NamedTuple):
     node: str
 
 
+class _History(NamedTuple):
+    """The stored messages that were last looked up. The next step's are usually the same objects, and a few more."""
+
+    messages: list[BaseMessage]
+    contents: list[Any]
+    nodes: list[str]
+
+
 class Transcript:
     """One for each session, shared by its agents and by the threads or tasks of parallel calls."""
 
     def __init__(self, session: Session) -> None:
         self._session: Session = weakref.proxy(session)
         self._seen: dict[str | None, _Seen] = {}
+        self._histories: dict[str | None, _History] = {}  # By the first message's id.
         self._outcomes: dict[tuple[str, str], list[str]] = {}  # By the model turn's node and the call's id.
 
     def known(self, messages: Iterable[BaseMessage]) -> list[str]:
-        """Returns each message's node, or "" for one that is new or changed. Every model call runs this on all."""
+        """Returns each message's node, or "" for one that is new or changed."""
         lookup = self._seen.get
         return [
             seen[2]
@@ -55,13 +68,32 @@ class Transcript:
         A new user message depends on `prompt`. Any other that the session lacks was not seen being made: it is
         unattributed, and is taken to depend on all before it, as in an imported chat.
         """
-        nodes = self.known(messages)
-        if all(nodes):
-            return nodes
+        if not messages:
+            return []
+        last = self._histories.pop(messages[0].id, None)
+        if last is None or not (
+            all(map(operator.is_, last.messages, messages))
+            and last.contents == list(map(_content, messages[: len(last.contents)]))
+        ):
+            last = _History([], [], [])
+        start = len(last.nodes)
+        nodes = last.nodes + self.known(messages[start:])
+        yield from self._adopt(messages, nodes, start, prompt)
+
+        last.contents.extend(copy.deepcopy(message.content) for message in messages[start:])
+        self._histories[messages[0].id] = _History(list(messages), last.contents, nodes)
+        for stale in list(self._histories)[:-_REMEMBERED_HISTORIES]:
+            self._histories.pop(stale, None)
+        return nodes
+
+    def _adopt(
+        self, messages: Sequence[BaseMessage], nodes: list[str], start: int, prompt: Sequence[str]
+    ) -> Steps[None]:
+        """Fills in the nodes that are missing."""
         new = {
             index: _describe(messages[index], messages[index].id or "", "", _call_answered(messages, index))
-            for index, node in enumerate(nodes)
-            if not node
+            for index in range(start, len(nodes))
+            if not nodes[index]
         }
         yield from self._session.recall_steps(message.id for message in new.values())
         for index, described in new.items():
@@ -75,7 +107,6 @@ class Transcript:
                 else:
                     self._session.add(described.unattributed(UNRECORDED), [*nodes[:index], *earlier, *prompt])
             nodes[index] = self._remember(message, described.id)
-        return nodes
 
     def request(
         self, sent: Sequence[BaseMessage], stored: Sequence[BaseMessage], prompt: Sequence[str], system: str | None
@@ -86,7 +117,7 @@ class Transcript:
         and an added one, such as a summary, on those that were left out.
         """
         history = yield from self.history(stored, prompt)
-        unedited = len(sent) - len(stored) in (0, 1) and all(map(operator.is_, sent, stored))
+        unedited = len(sent) >= len(stored) and all(map(operator.is_, sent, stored))
         nodes = history + self.known(sent[len(stored) :]) if unedited else self.known(sent)
         left_out: list[str] = []
         if not unedited:

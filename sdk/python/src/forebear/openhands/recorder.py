@@ -184,8 +184,9 @@ class Recorder:
     def view(self) -> Sequence[str]:
         with self._lock:
             self.catch_up()
-            nodes = self._reader.nodes
-            return [nodes[event.id] for event in self._state.view.events]
+            ours, shown = self._reader.view, self._state.view.events
+            # The two differ only when OpenHands has dropped events to repair a malformed history.
+            return tuple(ours.values() if len(ours) == len(shown) else (ours[event.id] for event in shown))
 
     def node(self, event: Event) -> str | None:
         with self._lock:
