@@ -53,7 +53,7 @@ def engine_and_site(tmp_path_factory):
         site.url = f"http://127.0.0.1:{site.server_port}"
         server = Server(folder / "data", f"--policy={folder / 'policy.dl'}", "--egress-allow=127.0.0.1/32")
         try:
-            server.command("credentials", "put", "api", f"--host={site.url}", input="s3cret")
+            server.command("credentials", "put", "api", f"--host={site.url}", input="s3cret-key")
             yield server, site
         finally:
             server.stop()
@@ -111,7 +111,7 @@ async def test_a_models_request_is_checked_with_its_inputs(site, through_engine)
     site.replies = [{"functionCall": {"name": "fetch", "args": {}}}]
     with forebear.session(), pytest.raises(forebear.Blocked, match="web page"):
         await Chat(gemini(site, tools, httpx_async_client=httpx.AsyncClient())).say()
-    assert tools.ran == ["fetch"] and [credential for _, credential, _ in site.seen] == ["Bearer s3cret"]
+    assert tools.ran == ["fetch"] and [credential for _, credential, _ in site.seen] == ["Bearer s3cret-key"]
 
 
 async def test_a_tools_request_is_checked_with_what_it_has_read(site, through_engine):

@@ -11,7 +11,7 @@ import itertools
 import secrets
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter, eq, itemgetter
+from operator import attrgetter, contains, eq, itemgetter
 from typing import Any
 
 from google.genai import types
@@ -39,21 +39,23 @@ _assigned = attrgetter("__pydantic_fields_set__")
 class _Prefix:
     """The start of the last request that was resolved, by column, so that the next is compared with it at C speed."""
 
+    labels: list[str] = field(default_factory=list)
     assigned: list[set[str]] = field(default_factory=list)
     payloads: dict[str, list[object]] = field(default_factory=dict)
     nodes: list[str] = field(default_factory=list)
 
     def labels_match(self, parts: list[types.Part]) -> bool:
-        return len(parts) >= len(self.assigned) and all(map(eq, map(_assigned, parts), self.assigned))
+        return len(parts) >= len(self.labels) and all(map(contains, map(_assigned, parts), self.labels))
 
     def payloads_match(self, parts: list[types.Part]) -> bool:
         fields = list(map(vars, parts[: len(self.assigned)]))
-        return all(
+        return all(map(eq, map(_assigned, parts), self.assigned)) and all(
             list(map(_READERS[kind], filter(None, map(itemgetter(kind), fields)))) == column
             for kind, column in self.payloads.items()
         )
 
     def extend(self, part: types.Part, nodes: Nodes) -> None:
+        self.labels.append(label_of(part))
         self.assigned.append(set(part.model_fields_set))
         for kind, read in _READERS.items():
             if payload := getattr(part, kind):
