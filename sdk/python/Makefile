@@ -37,7 +37,7 @@ test: lint typecheck $(SUITES)
 
 lint: $(ENVS)/newest/ready
 	$(ENVS)/newest/bin/ruff check --config pyproject.toml $(ROOT)
-	$(ENVS)/newest/bin/ruff format --check --config pyproject.toml $(ROOT)
+	$(ENVS)/newest/bin/ruff format --check --config pyproject.toml --config 'format.exclude = ["*.md"]' $(ROOT)
 
 typecheck: $(ENVS)/newest/ready $(ENVS)/adk-newest/ready
 	$(ENVS)/newest/bin/mypy --strict --exclude src/forebear/adk/ src
