@@ -1,8 +1,10 @@
 package server_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strconv"
@@ -19,6 +21,7 @@ import (
 	pb "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
 	"github.com/forebear-dev/forebear/rpc/server"
 	"github.com/forebear-dev/forebear/rpc/servertest"
+	"github.com/forebear-dev/forebear/rpc/wire"
 )
 
 // benchPolicy reads ancestry, and not granted, so a check does not wait for the disk.
@@ -34,18 +37,35 @@ deny("no matching approval") :- call("pay", p), !approved(p.id, p.amount).
 // A benchCall makes a client's nth call.
 type benchCall func(n int) error
 
-// emptyCalls gives callers of a bare Connect server whose one method does nothing. They use the same
-// transport as Forebear's client, and nothing is compressed.
-func emptyCalls(b *testing.B) func() benchCall {
-	const procedure = "/bench.EmptyService/Nothing"
+// bareCalls gives callers of a bare Connect server whose one method does nothing but answer. They use the
+// same transport as Forebear's client, and nothing is compressed.
+func bareCalls[Request, Response any](b *testing.B, request *Request, response *Response) func() benchCall {
+	const procedure = "/bench.BareService/Answer"
 	bare := httptest.NewServer(connect.NewUnaryHandlerSimple(procedure,
-		func(context.Context, *emptypb.Empty) (*emptypb.Empty, error) { return &emptypb.Empty{}, nil }, connect.WithCompressMinBytes(1<<20)))
+		func(context.Context, *Request) (*Response, error) { return response, nil }, connect.WithCompressMinBytes(1<<20)))
 	b.Cleanup(bare.Close)
 	return func() benchCall {
-		c := connect.NewClient[emptypb.Empty, emptypb.Empty](must(client.New(bare.URL, client.Options{})).HTTP, bare.URL+procedure)
-		return func(int) error {
-			return failure(c.CallUnary(context.Background(), connect.NewRequest(&emptypb.Empty{})))
-		}
+		c := connect.NewClient[Request, Response](must(client.New(bare.URL, client.Options{})).HTTP, bare.URL+procedure)
+		return func(int) error { return failure(c.CallUnary(context.Background(), connect.NewRequest(request))) }
+	}
+}
+
+// The callers that each benchmark compares.
+const (
+	empty    = iota // A call with no message either way, for which HTTP carries no body.
+	canned          // A call with a check's messages, answered with no work: the least that any check can cost.
+	forebear        // A real check, authenticated and logged.
+)
+
+func callers(b *testing.B, history int, text string) [3]func() benchCall {
+	request := wire.EncodeCheck("a-session-of-this-length", monitor.Request{Tool: "pay", Args: `{"id":"7","amount":120}`, RequestID: "1000"})
+	if text != "" {
+		request.Events = []*pb.Event{{Id: "1000", Role: "assistant", Text: text}}
+	}
+	return [...]func() benchCall{
+		empty:    bareCalls(b, &emptypb.Empty{}, &emptypb.Empty{}),
+		canned:   bareCalls(b, request, &pb.CheckResponse{Decision: &pb.Decision{Id: 1000, Verdict: pb.Verdict_VERDICT_ALLOW}}),
+		forebear: checks(b, history, text),
 	}
 }
 
@@ -86,8 +106,8 @@ func checks(b *testing.B, history int, text string) func() benchCall {
 	}
 }
 
-// BenchmarkLatency has one client alternate between bursts of empty calls and of checks, so that both meet
-// the same conditions, and reports the medians.
+// BenchmarkLatency has one client alternate between bursts of each kind of call, so that all meet the same
+// conditions, and reports the medians.
 func BenchmarkLatency(b *testing.B) {
 	for _, c := range []struct {
 		name    string
@@ -98,8 +118,11 @@ func BenchmarkLatency(b *testing.B) {
 		{"record+check/200B", 30, strings.Repeat("word ", 40)}, {"record+check/1MB", 30, strings.Repeat("word ", 200_000)},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			calls := [2]benchCall{emptyCalls(b)(), checks(b, c.history, c.text)()}
-			var times [2][]time.Duration
+			var calls []benchCall
+			for _, caller := range callers(b, c.history, c.text) {
+				calls = append(calls, caller())
+			}
+			var times [3][]time.Duration
 			for n := 0; b.Loop(); n += 50 {
 				for which, call := range calls {
 					for i := range 50 {
@@ -114,10 +137,11 @@ func BenchmarkLatency(b *testing.B) {
 				return float64(times[which][int(q*float64(len(times[which])))]) / 1e3
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(quantile(0, 0.5), "empty-µs")
-			b.ReportMetric(quantile(1, 0.5), "median-µs")
-			b.ReportMetric(quantile(1, 0.99), "p99-µs")
-			b.ReportMetric(quantile(1, 0.5)/quantile(0, 0.5), "x-empty")
+			b.ReportMetric(quantile(empty, 0.5), "empty-µs")
+			b.ReportMetric(quantile(forebear, 0.5), "median-µs")
+			b.ReportMetric(quantile(forebear, 0.99), "p99-µs")
+			b.ReportMetric(quantile(forebear, 0.5)/quantile(empty, 0.5), "x-empty")
+			b.ReportMetric(quantile(forebear, 0.5)/quantile(canned, 0.5), "x-canned")
 		})
 	}
 }
@@ -127,13 +151,13 @@ func BenchmarkThroughput(b *testing.B) {
 	const clients, burst = 32, 200
 	for _, c := range []struct{ name, text string }{{"check", ""}, {"record+check", strings.Repeat("word ", 40)}} {
 		b.Run(c.name, func(b *testing.B) {
-			var calls [2][]benchCall
-			for which, caller := range []func() benchCall{emptyCalls(b), checks(b, 30, c.text)} {
+			var calls [3][]benchCall
+			for which, caller := range callers(b, 30, c.text) {
 				for range clients {
 					calls[which] = append(calls[which], caller())
 				}
 			}
-			var spent [2]time.Duration
+			var spent [3]time.Duration
 			n := 0
 			for ; b.Loop(); n += burst {
 				for which := range calls {
@@ -151,9 +175,31 @@ func BenchmarkThroughput(b *testing.B) {
 				}
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(n*clients)/spent[0].Seconds(), "empty/s")
-			b.ReportMetric(float64(n*clients)/spent[1].Seconds(), "calls/s")
-			b.ReportMetric(100*spent[0].Seconds()/spent[1].Seconds(), "%-of-empty")
+			b.ReportMetric(float64(n*clients)/spent[empty].Seconds(), "empty/s")
+			b.ReportMetric(float64(n*clients)/spent[forebear].Seconds(), "calls/s")
+			b.ReportMetric(100*spent[empty].Seconds()/spent[forebear].Seconds(), "%-of-empty")
+			b.ReportMetric(100*spent[canned].Seconds()/spent[forebear].Seconds(), "%-of-canned")
+		})
+	}
+}
+
+// BenchmarkEgress streams replies through the server, which looks in them for the credential that it added.
+func BenchmarkEgress(b *testing.B) {
+	for _, size := range []int{1 << 10, 32 << 20} {
+		b.Run(fmt.Sprint(size>>10, "KiB"), func(b *testing.B) {
+			reply := bytes.Repeat([]byte("a cat can come. "), size/16)
+			s := servertest.Start(b, servertest.Options{
+				Policy: `allow :- http(_, _, _, _). credential("api") :- http(_, _, _, _).`,
+				Server: server.Options{Egress: fakeInternet(b, func(w http.ResponseWriter, _ *http.Request) { must(w.Write(reply)) })},
+			})
+			must(s.Admin.PutCredential(b.Context(), &pb.PutCredentialRequest{Credential: &pb.Credential{Name: "api", Hosts: []string{"http://api.example"}}, Secret: canary}))
+			open(b, s.Agent, "s", hello)
+			b.SetBytes(int64(size))
+			for b.Loop() {
+				if got := must(send(b, s.Agent, &pb.SendRequest{Session: "s", Http: &pb.HttpRequest{Method: "GET", Url: "http://api.example"}})); len(got) < size {
+					b.Fatalf("got %.100s", got)
+				}
+			}
 		})
 	}
 }

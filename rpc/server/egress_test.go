@@ -24,7 +24,7 @@ import (
 )
 
 // fakeInternet makes every host the one handler. The host "inside.example" resolves to a private address.
-func fakeInternet(t *testing.T, handler http.HandlerFunc) egress.Options {
+func fakeInternet(t testing.TB, handler http.HandlerFunc) egress.Options {
 	site := httptest.NewServer(handler)
 	t.Cleanup(site.Close)
 	return egress.Options{
@@ -41,7 +41,7 @@ func fakeInternet(t *testing.T, handler http.HandlerFunc) egress.Options {
 }
 
 // send gives the parts of a reply, in a few words.
-func send(t *testing.T, c *client.Client, request *pb.SendRequest) (string, error) {
+func send(t testing.TB, c *client.Client, request *pb.SendRequest) (string, error) {
 	stream := must(c.Send(t.Context(), request))
 	defer stream.Close()
 	var text strings.Builder

@@ -15,6 +15,7 @@ import (
 	"github.com/forebear-dev/forebear/monitor"
 	"github.com/forebear-dev/forebear/rpc/auth"
 	"github.com/forebear-dev/forebear/rpc/egress"
+	"github.com/forebear-dev/forebear/rpc/gen/forebear/v1/forebearv1connect"
 	"github.com/forebear-dev/forebear/rpc/wire"
 )
 
@@ -23,9 +24,14 @@ type interceptor struct{ *Server }
 
 func (i interceptor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, request connect.AnyRequest) (response connect.AnyResponse, err error) {
-		ctx, cancel := context.WithTimeout(ctx, i.limits.Timeout)
-		defer cancel()
-		err = i.run(ctx, request.Spec().Procedure, request.Header(), func(ctx context.Context) error {
+		procedure := request.Spec().Procedure
+		// The work budget bounds a check, for less than a timer costs.
+		if procedure != forebearv1connect.MonitorServiceCheckProcedure {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, i.limits.Timeout)
+			defer cancel()
+		}
+		err = i.run(ctx, procedure, request.Header(), func(ctx context.Context) error {
 			response, err = next(ctx, request)
 			return err
 		})

@@ -17,7 +17,7 @@ type Limits struct {
 	RequestBytes int           // The size of one request, before and after decompression.
 	Rate         int           // Requests a second from one principal, which may send a second's worth at once.
 	InFlight     int           // Requests in progress from one principal.
-	Timeout      time.Duration // How long one call may run, if it is not a stream.
+	Timeout      time.Duration // How long one call may run, unless it is a check or a stream.
 }
 
 // DefaultLimits are set well above real use.
