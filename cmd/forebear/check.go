@@ -13,6 +13,7 @@ import (
 	"github.com/forebear-dev/forebear/rpc/auth"
 	"github.com/forebear-dev/forebear/rpc/client"
 	pb "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
+	"github.com/forebear-dev/forebear/rpc/target"
 	"github.com/forebear-dev/forebear/rpc/wire"
 )
 
@@ -31,6 +32,7 @@ type checkCommand struct {
 	RequestID string   `placeholder:"ID" help:"Repeat it in a retry, which is then not charged twice."`
 	DryRun    bool     `xor:"dry" help:"Decide, but grant and store nothing."`
 	Wait      period   `xor:"dry" placeholder:"TIME" help:"On ask, wait this long for an approver."`
+	Timeout   period   `default:"30s" help:"Fail if the server takes longer than this."`
 	Policy    string   `placeholder:"FILE" help:"Make this the session's own policy."`
 	JSON      bool     `help:"Print the decision as JSON."`
 	configFlags
@@ -59,27 +61,43 @@ func (c *checkCommand) Run(ctx context.Context, console *console) (err error) {
 	if err != nil {
 		return err
 	}
-	return c.with(auth.Agent, func(server *client.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(c.Timeout+c.Wait))
+	defer cancel()
+	var id string
+	var decision monitor.Decision
+	decide := func(server *client.Client) error {
 		session, err := server.Session(ctx, c.Session, policy)
-		if err != nil {
-			return err
+		if err == nil {
+			id = session.ID()
+			decision, err = session.CheckAndWait(ctx, request, time.Duration(c.Wait))
 		}
-		decision, err := c.decide(ctx, session, request)
-		if err != nil {
-			return err
-		}
-		if err := c.print(console, session.ID(), decision); err != nil || decision.Allowed() {
-			return err
-		}
+		return err
+	}
+	// A policy alone can judge a call that has no history, so that needs no server.
+	if err = c.with(auth.Agent, decide); errors.Is(err, target.ErrNoStore) && policy != nil && c.Session == "" && c.Data == "" {
+		err = withEmptyStore(decide)
+	}
+	if err == nil {
+		err = c.print(console, id, decision)
+	}
+	if err == nil && !decision.Allowed() {
 		return exitFinding
-	})
+	}
+	return err
 }
 
-func (c *checkCommand) decide(ctx context.Context, session *client.Session, request monitor.Request) (monitor.Decision, error) {
-	if c.Wait == 0 {
-		return session.Check(ctx, request)
+func withEmptyStore(use func(*client.Client) error) error {
+	m, err := monitor.Open("", monitor.Options{NoApprovals: true, NoDecisionLog: true})
+	if err != nil {
+		return err
 	}
-	return session.CheckAndWait(ctx, request, time.Duration(c.Wait))
+	defer m.Close()
+	server, stop, err := target.Embed(m, auth.Agent)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	return use(server)
 }
 
 func (c *checkCommand) print(console *console, session string, decision monitor.Decision) error {

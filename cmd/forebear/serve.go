@@ -10,7 +10,9 @@ import (
 	"maps"
 	"net/netip"
 	"os"
+	"os/signal"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/forebear-dev/forebear/internal/term"
@@ -111,6 +113,7 @@ func (c *serveCommand) Run(ctx context.Context, console *console) (err error) {
 		background.Go(func() { s.Retain(ctx, time.Duration(c.Retain)) })
 	}
 	if c.UntilStdinCloses {
+		signal.Ignore(syscall.SIGPIPE) // The log's reader may go with the parent, before the folder is removed.
 		go func() {
 			_, _ = io.Copy(io.Discard, console.in) // A failed read ends it just as well.
 			stop()

@@ -76,7 +76,7 @@ func TestAnAllowedRangeOpensOnlyItself(t *testing.T) {
 func TestAmbiguousRequestsAreRefused(t *testing.T) {
 	for _, url := range []string{
 		"", "/path", "file:///notes.txt", "ftp://api.example", "https://", "https://a.example@b.example", `https://a.example\@b.example`,
-		"https://аpi.example", "http://[fe80::1%25eth0]", "https://api.example/\r\nX: y",
+		"https://аpi.example", "http://[fe80::1%25eth0]", "https://api.example/\r\nX: y", "https://api.example/?\xff",
 	} {
 		if got, err := dialled(t, nil, url, "93.184.216.34"); len(got) > 0 || !errors.Is(err, monitor.ErrInvalid) {
 			t.Errorf("%q: dialled %v, with the error %v", url, got, err)

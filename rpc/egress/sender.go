@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -148,7 +149,7 @@ func prepare(ctx context.Context, request *monitor.HTTP) (*http.Request, error) 
 func parseURL(text string) (*url.URL, error) {
 	parsed, err := url.Parse(text)
 	switch {
-	case err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "":
+	case err != nil || !utf8.ValidString(parsed.RawQuery) || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "":
 		return nil, errors.New("the URL is not a whole http or https URL")
 	case parsed.User != nil:
 		return nil, errors.New("the URL has a user part; send an Authorization header")
@@ -156,6 +157,7 @@ func parseURL(text string) (*url.URL, error) {
 		return nil, errors.New("the URL's host must be ASCII, with no zone; write an international name in Punycode")
 	}
 	parsed.Fragment, parsed.RawFragment = "", ""
+	parsed.RawQuery = strings.ReplaceAll(parsed.RawQuery, " ", "%20") // A space would end the target in the request line.
 	return parsed, nil
 }
 

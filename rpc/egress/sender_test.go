@@ -64,17 +64,17 @@ func TestWhatIsSentIsWhatWasChecked(t *testing.T) {
 	})
 	var checked monitor.HTTP
 	reply, err := sender.Send(t.Context(), monitor.HTTP{
-		Method: "post", URL: "HTTP://api.example/a b?q=1#part", Body: "hello",
+		Method: "post", URL: "HTTP://api.example/a b?q=1 2#part", Body: "hello",
 		Headers: map[string]string{"Host": "other.example", "X-Note": "kept", "Authorization": "the agent's own"},
 	}, false, func(request monitor.HTTP) ([]Credential, bool, error) {
 		checked = request
 		return []Credential{apiKey}, true, nil
 	})
-	if got, want := body(t, reply, err), "POST api.example/a%20b?q=1 kept hello true"; got != want {
+	if got, want := body(t, reply, err), "POST api.example/a%20b?q=1%202 kept hello true"; got != want {
 		t.Errorf("the target saw %q, want %q", got, want)
 	}
-	if headers := map[string]string{"x-note": "kept", "authorization": "the agent's own"}; checked.Method != "POST" ||
-		checked.URL != "http://api.example/a%20b?q=1" || !maps.Equal(checked.Headers, headers) {
+	if headers := map[string]string{"x-note": "kept", "authorization": "the agent's own"}; checked.Method != http.MethodPost ||
+		checked.URL != "http://api.example/a%20b?q=1%202" || !maps.Equal(checked.Headers, headers) {
 		t.Errorf("the policy saw %+v", checked)
 	}
 }

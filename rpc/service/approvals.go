@@ -60,12 +60,13 @@ func (s *Service) GetApproval(ctx context.Context, request *pb.GetApprovalReques
 		if err != nil {
 			return nil, err
 		}
-		if approval.State != monitor.Pending || !time.Now().Before(deadline) || s.draining.Err() != nil {
+		if approval.State != monitor.Pending || !time.Now().Before(deadline) {
 			return &pb.GetApprovalResponse{Approval: wire.EncodeApproval(approval)}, nil
 		}
 		select {
 		case <-settled:
 		case <-s.draining.Done():
+			deadline = time.Now()
 		case <-time.After(min(time.Until(deadline), max(time.Until(approval.Expires), 0)+time.Millisecond)):
 		case <-ctx.Done():
 			return nil, ctx.Err()

@@ -24,8 +24,11 @@ type Target struct {
 	CA, Cert, Key string // PEM files, for a server with a private CA or one that asks for a certificate.
 }
 
-// ErrNoServer is a data folder on which no server is running.
-var ErrNoServer = errors.New("no server is running")
+// What a data folder may lack, for errors.Is.
+var (
+	ErrNoServer = errors.New("no server is running")
+	ErrNoStore  = errors.New("holds no store")
+)
 
 // Dial gives a client of the named server, or of the one running on the data folder. The role, which is
 // auth.Agent or auth.Admin, picks the folder's token.
@@ -100,7 +103,7 @@ func (t Target) Open(role string) (c *client.Client, release func() error, err e
 	}
 	m, err := monitor.Open(string(data), monitor.Options{MustExist: true})
 	if errors.Is(err, monitor.ErrNotFound) {
-		return nil, nil, fmt.Errorf("%s holds no store: start `forebear serve`, name another folder with --data, or set FOREBEAR_URL", data)
+		return nil, nil, fmt.Errorf("%s %w: start `forebear serve`, name another folder with --data, or set FOREBEAR_URL", data, ErrNoStore)
 	}
 	if err != nil {
 		return nil, nil, err

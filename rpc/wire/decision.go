@@ -26,8 +26,8 @@ func DecodeVerdict(verdict pb.Verdict) monitor.Verdict {
 	return monitor.Deny
 }
 
-// EncodeDecision leaves out the shadow policy's outcome and the names of credentials, which are not the
-// caller's business.
+// EncodeDecision leaves out the shadow policy's outcome and the names of credentials, which have no
+// bearing on what the caller may do.
 func EncodeDecision(decision monitor.Decision) *pb.Decision {
 	return &pb.Decision{
 		Id: decision.Seq, Verdict: EncodeVerdict(decision.Verdict), ApprovalId: decision.Approval,
