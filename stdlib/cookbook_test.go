@@ -69,7 +69,10 @@ func BenchmarkCookbook(b *testing.B) {
 					}
 				}
 				last := calls[len(calls)-1]
-				request := monitor.Request{Tool: last.tool, Agent: last.agent, Time: start, DryRun: true, Context: map[string]value.Value{"cwd": value.String("/w")}}
+				request := monitor.Request{
+					Tool: last.tool, Agent: last.agent, Inputs: []string{strconv.Itoa(rounds*len(calls) - 1)}, Time: start, DryRun: true,
+					Context: map[string]value.Value{"cwd": value.String("/w")},
+				}
 				check := func(i int) {
 					request.Args = numbered(last.args, i*7919%rounds)
 					must(session.Check(b.Context(), request))

@@ -5,13 +5,14 @@
 // of rules.yaml becomes, at the same line,
 //
 //	deny("[SQL] No destructive SQL") :-
-//	    constitution_match("rules.yaml", "SQL"), constitution_time(time), time >= 1735689600.
+//	    constitution_found(found), "SQL" in found["rules.yaml"], constitution_time(time), time >= 1735689600.
 //
 // and one more rule matches all the keywords and patterns in a single pass:
 //
-//	constitution_match("rules.yaml", id) :- constitution_text(text), id in matching_rules(text, […]).
+//	constitution_found({"rules.yaml": ids}) :- constitution_text(text), ids = matching_rules(text, […]), len(ids) > 0.
 //
-// The other relations are in the module std/constitution.
+// No rule gives that relation a key, so all share one evaluation of it. The other relations are in the
+// module std/constitution.
 package constitution
 
 import (
@@ -45,11 +46,12 @@ func Parse(source *syntax.Source) (*syntax.File, error) {
 			value.Member{Key: "patterns", Value: value.Array(rule.patterns...)},
 		)
 	}
-	id, text := top.variable("id"), top.variable("text")
+	ids, text := top.variable("ids"), top.variable("text")
 	file.Rules = append(file.Rules, top.rule(
-		top.atom("constitution_match", top.text(source.Name), id),
+		top.atom("constitution_found", &syntax.Object{Pos: top.Pos, Keys: []string{source.Name}, Values: []syntax.Expr{ids}}),
 		top.atom("constitution_text", text),
-		top.compare(id, "in", top.call("matching_rules", text, top.constant(value.Array(matchers...)))),
+		top.compare(ids, "=", top.call("matching_rules", text, top.constant(value.Array(matchers...)))),
+		top.compare(top.call("len", ids), ">", top.constant(value.Int(0))),
 	))
 	return file, nil
 }
@@ -65,7 +67,11 @@ func RuleID(reason string) (id string, ok bool) {
 
 func (r rule) translate() *syntax.Rule {
 	here := at{r.pos}
-	body := []syntax.Cond{here.atom("constitution_match", here.text(r.pos.File()), here.text(r.id))}
+	found := here.variable("found")
+	body := []syntax.Cond{
+		here.atom("constitution_found", found),
+		here.compare(here.text(r.id), "in", &syntax.Index{Pos: r.pos, Of: found, Key: here.text(r.pos.File())}),
+	}
 	for i, c := range r.conditions {
 		body = append(body, c.translate(here, here.variable("value"+strconv.Itoa(i+1))))
 	}
