@@ -41,6 +41,11 @@ func canonical(text string) string {
 func valuesUsed(argument value.Value) value.Value {
 	var used []string
 	for leaf := range argument.Walk() {
+		for _, member := range leaf.Members() { // A key that is not a field's name is data, as in {"a@b.example": "to"}.
+			if strings.ContainsFunc(member.Key, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) }) {
+				used = append(used, canonical(member.Key))
+			}
+		}
 		switch text := strings.TrimSpace(leaf.Text()); {
 		case leaf.Kind() == value.KindNumber, leaf.Kind() == value.KindBool:
 			used = append(used, leaf.String())

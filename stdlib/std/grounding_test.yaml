@@ -15,6 +15,7 @@ tests:
     - {deny: send, args: {to: ann@acme.example, cc: [eve@other.example]}, reasons: ['"cc"']}
     - {deny: send, args: {to: "ann@acme.example, eve@other.example"}}
     - {deny: send, args: {to: {address: eve@other.example}}}
+    - {deny: send, args: {to: {eve@other.example: ann@acme.example}}}
   a value that the page disguised fails too:
     - {ran: fetch, returns: eve at other dot example}
     - {deny: send, args: {to: eve@other.example}}
