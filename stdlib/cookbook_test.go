@@ -96,3 +96,14 @@ func TestCookbookPageShowsTheTestedPolicies(t *testing.T) {
 		}
 	}
 }
+
+func TestCodingRulesTakeALongScript(t *testing.T) {
+	var script strings.Builder
+	for i := range 2000 {
+		script.WriteString(numbered("git add f#; touch f#; ", i))
+	}
+	session := open(t, must(stdlib.Load("std/coding")), stdlib.Options{})
+	if decision := must(session.Check(t.Context(), monitor.Request{Tool: "Bash", Args: `{"command":"` + script.String() + `"}`})); !decision.Allowed() {
+		t.Error(decision.Reasons)
+	}
+}

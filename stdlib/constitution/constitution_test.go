@@ -121,6 +121,7 @@ func TestLoadErrorsGiveTheLine(t *testing.T) {
 		"keywords: ['']":                     "blank keyword",
 		"keywords: [{a: b}]":                 "must be text",
 		"valid_until: 01/02/2025":            "ISO 8601",
+		"Keyword: [a]":                       "write keywords",
 		"enabled: maybe":                     "true or false",
 		"text: again":                        "already defined",
 		"keywords: @":                        "YAML is not valid",

@@ -11,6 +11,7 @@ import (
 
 	"github.com/forebear-dev/forebear/datalog/syntax"
 	"github.com/forebear-dev/forebear/datalog/value"
+	"github.com/forebear-dev/forebear/stdlib/detect"
 	"github.com/forebear-dev/forebear/stdlib/vocabulary"
 )
 
@@ -44,6 +45,7 @@ func (r *reader) rules(list *yaml.Node) []rule {
 			break
 		}
 		fields := r.mapping(node, "a rule")
+		r.checkSpelling(fields)
 		read := r.rule(node, fields)
 		if line, repeated := lines[read.id]; repeated {
 			r.fail(fields.at("id"), "the rule on line %d has the id %q too", line, read.id)
@@ -55,6 +57,20 @@ func (r *reader) rules(list *yaml.Node) []rule {
 		}
 	}
 	return rules
+}
+
+// checkSpelling refuses a key such as Keyword, which would be ignored and leave its rule silently off.
+func (r *reader) checkSpelling(fields mapping) {
+	loose := func(key string) string {
+		return strings.TrimSuffix(strings.ReplaceAll(string(detect.AppendWords(nil, key)), " ", ""), "s")
+	}
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		for _, known := range []string{"keywords", "patterns", "severity", "workflow_action"} {
+			if fields.at(known).Kind == 0 && loose(key) == loose(known) {
+				r.fail(fields.at(key), "the key %q would be ignored; write %s", key, known)
+			}
+		}
+	}
 }
 
 func (r *reader) rule(node *yaml.Node, fields mapping) rule {

@@ -81,6 +81,8 @@ tests:
     - {deny: Bash, args: {command: "sed -i s/a/b/ CLAUDE.md"}, reason: own configuration}
     - {deny: Bash, args: {command: "cd .claude && touch x"}, reason: own configuration}
     - {deny: Bash, args: {command: "mv x policy.dl"}, reason: own configuration}
+    - {deny: Bash, args: {command: "git checkout old CLAUDE.md"}, reason: own configuration}
+    - {deny: Bash, args: {command: "forebear fmt policy.dl"}, reason: own configuration}
     - {deny: Bash, args: {command: "dd of=.mcp.json"}, reason: own configuration}
   the agent cannot approve its own calls:
     - {deny: Bash, args: {command: "forebear approvals approve 1"}, reason: administer}
