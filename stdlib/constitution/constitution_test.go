@@ -134,7 +134,8 @@ func TestLoadErrorsGiveTheLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"": "must be a mapping", "name: x": "needs a list of rules", "rules: [{id: A}]": "needs an id and a text",
 		"rules: []\n---\nrules: []": "one YAML document", "rules: [{id: A, text: t}, {id: A, text: t}]": "has the id",
-		"rules: " + strings.Repeat("[", 500_000): "YAML is not valid",
+		"a: &a {" + strings.Repeat("k: 1, ", 100_000) + "}\nrules: [{<<: *a}]": "at most 500 keys",
+		"rules: " + strings.Repeat("[", 500_000):                               "YAML is not valid",
 	} {
 		if _, err := constitution.Parse(&syntax.Source{Name: "c.yaml", Text: text}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %.200v, want %q", text, err, want)

@@ -14,7 +14,8 @@ const (
 	maxPatterns     = 2_000
 	maxKeywordBytes = 1_000
 	maxTextBytes    = 256 << 10 // Of all keywords and patterns.
-	maxValues       = 100_000   // In all conditions, counting each use of an alias.
+	maxValues       = 300_000   // Counting each use of an alias.
+	maxKeys         = 500       // In one mapping. The YAML library looks for a repeated key in quadratic time.
 )
 
 // A budget checks keywords and patterns one at a time, and their total size.

@@ -70,7 +70,23 @@ func (r *reader) document() *yaml.Node {
 				r.fail(content, "a constitution is one YAML document, and this is a second")
 			}
 			root = content
+			r.checkWidths(root)
 		}
+	}
+}
+
+func (r *reader) checkWidths(node *yaml.Node) {
+	if node.Kind == yaml.MappingNode && len(node.Content) > 2*maxKeys {
+		r.fail(node, "a mapping may have at most %d keys", maxKeys)
+	}
+	for _, child := range node.Content {
+		r.checkWidths(child)
+	}
+}
+
+func (r *reader) count(node *yaml.Node, values int) {
+	if r.values += values; r.values > maxValues {
+		r.fail(node, "the constitution is too large once its aliases are written out")
 	}
 }
 
@@ -103,15 +119,17 @@ func (m mapping) at(key string) *yaml.Node {
 }
 
 func (r *reader) mapping(node *yaml.Node, what string) mapping {
-	const mostKeys = 1000 // The library looks for repeated keys in quadratic time.
-	if node = resolved(node); node.Kind != yaml.MappingNode || len(node.Content) > 2*mostKeys {
-		r.fail(node, "%s must be a mapping of at most %d keys", what, mostKeys)
+	if node = resolved(node); node.Kind != yaml.MappingNode {
+		r.fail(node, "%s must be a mapping", what)
+	}
+	if r.err != nil {
 		return nil
 	}
 	var m mapping
 	if err := node.Decode(&m); err != nil {
 		r.failInYAML(node, err)
 	}
+	r.count(node, len(m))
 	return m
 }
 
@@ -151,8 +169,8 @@ func (r *reader) boolean(node *yaml.Node, what string, otherwise bool) bool {
 
 // value reads a node as Python's YAML 1.1 does, where a bare yes or off is a boolean.
 func (r *reader) value(node *yaml.Node, depth int) value.Value {
-	if r.values++; r.values > maxValues || depth > value.MaxDepth {
-		r.fail(node, "the conditions are too large")
+	if r.count(node, 1); depth > value.MaxDepth {
+		r.fail(node, "the condition is too large")
 	}
 	if r.err != nil || isNull(node) {
 		return value.Null()

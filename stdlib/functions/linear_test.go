@@ -1,8 +1,11 @@
+//go:build unix
+
 package functions
 
 import (
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -36,6 +39,13 @@ func BenchmarkLinear(b *testing.B) {
 	}
 }
 
+// processorTime leaves out waiting for a core, which would count against long runs only.
+func processorTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only on a bad argument.
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 func costOfAByte(function schema.Function, filler string, size int) float64 {
 	best := time.Hour
 	for attempt := range 2 {
@@ -45,9 +55,9 @@ func costOfAByte(function schema.Function, filler string, size int) float64 {
 		if !function.Params[0].Has(value.KindString) {
 			input = stringArray(strings.SplitAfter(text, filler))
 		}
-		start := time.Now()
+		start := processorTime()
 		callWithText(function, input, value.String("a"))
-		best = min(best, time.Since(start))
+		best = min(best, processorTime()-start)
 	}
 	return float64(best) / float64(size)
 }
