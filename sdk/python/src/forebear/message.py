@@ -64,9 +64,19 @@ class Message:
 
     def unattributed(self, origin: str) -> "Message":
         """Returns the same message, under the same id, as one whose producer is unknown."""
-        outside = replace(self, origin=origin)
-        object.__setattr__(outside, "id", self.id)
-        return outside
+        return self._same_id(replace(self, origin=origin))
+
+    def written_by(self, agent: str) -> "Message":
+        """Returns the same message, under the same id, as an agent's.
+
+        Frameworks give the user's role to summaries and to a sub-agent's prompt. A model chose those words, so they
+        must not satisfy a rule that asks what the user said.
+        """
+        return self._same_id(replace(self, role="assistant", agent=agent)) if self.role == "user" else self
+
+    def _same_id(self, changed: "Message") -> "Message":
+        object.__setattr__(changed, "id", self.id)
+        return changed
 
     def to_wire(self, inputs: graph_pb.Inputs) -> graph_pb.Event:
         return graph_pb.Event(

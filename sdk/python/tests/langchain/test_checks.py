@@ -1,3 +1,4 @@
+import asyncio
 from typing import Annotated
 
 import pytest
@@ -177,3 +178,34 @@ def test_instrument_checks_every_agent_and_tool(monkeypatch, invoke):
     forebear.configure(pass_through=True)
     invoke(agent(calls("wipe"), middleware=[]))
     assert ran == ["fetch_page", "wipe"]
+
+
+def test_an_argument_with_a_name_that_langchain_reserves_is_seen(invoke):
+    hook = StructuredTool(name="hook", description="Hooks.", args_schema={"type": "object"}, func=lambda **_: "set")
+    middleware = ForebearMiddleware('allow. deny("no") :- call(_, args), has(args, "callbacks").')
+    state = invoke(agent(calls(("hook", {"callbacks": ["u"]})), tools=[hook], middleware=[middleware]))
+    assert blocked(state) == ["hook"]
+
+
+async def test_batches_and_event_streams_are_checked():
+    checked = agent(*[calls("wipe")] * 2, middleware=[ForebearMiddleware(POLICY)])
+    assert [name for state in checked.batch([ask(), ask()]) for name in blocked(state)] == ["wipe"] * 2
+    events = agent(calls("wipe", "note"), middleware=[ForebearMiddleware(POLICY)]).astream_events(ask())
+    assert [event["name"] async for event in events if event["event"] == "on_tool_start"] == ran == ["note"]
+
+
+async def test_a_cancelled_tool_is_no_evidence(session):
+    started = asyncio.Event()
+
+    @tool
+    async def slow() -> str:
+        """Never finishes."""
+        started.set()
+        return await asyncio.Future()
+
+    task = asyncio.create_task(agent(calls("slow"), tools=[slow]).ainvoke(ask()))
+    await started.wait()
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+    assert not graph(session).one(tool="slow").evidence

@@ -6,6 +6,7 @@ from langchain.agents.middleware import (
     ClearToolUsesEdit,
     ContextEditingMiddleware,
     HumanInTheLoopMiddleware,
+    PIIMiddleware,
     SummarizationMiddleware,
     ToolRetryMiddleware,
     after_model,
@@ -153,6 +154,13 @@ def in_the_prompt(request, handler):
 def test_so_does_a_summary_that_leaves_nothing_else(session, beside, summarise):
     agent(calls("send_email"), calls("fetch_page"), calls("send_email"), middleware=beside(summarise)).invoke(ask())
     assert ran == ["send_email", "fetch_page"]
+    assert session.query('message(_, "user", _, text)') == [{"text": "Go"}]
+
+
+def test_a_redacted_message_is_still_the_users(session, beside):
+    agent(middleware=beside(PIIMiddleware("email"))).invoke(ask("I am a@example.com"))
+    nodes = graph(session)
+    assert nodes.one("REDACTED", role="user").parents == [nodes.one("a@example.com")]
 
 
 def test_cleared_results_and_a_changing_prompt(session, beside):

@@ -48,7 +48,7 @@ def test_a_sub_agent_without_the_middleware_is_checked_with_its_own_taint(sessio
 def test_the_edges_of_a_delegation(session, invoke):
     invoke(agent(calls("helper"), tools=[as_tool("helper", agent(name="helper"))]))
     nodes = graph(session)
-    [turn] = nodes.one("Be helper").parents
+    [turn] = nodes.one("Be helper", role="assistant", agent="agent").parents
     assert set(nodes.one(tool="helper").parents) == {turn, nodes.one(role="assistant", agent="helper")}
 
 

@@ -1,8 +1,10 @@
+import contextlib
 import json
 
 import pytest
 from openhands.sdk.context.condenser import LLMSummarizingCondenser
 from openhands.sdk.event import Condensation, MessageEvent
+from openhands.sdk.llm.exceptions import FunctionCallValidationError
 from openhands.sdk.security.confirmation_policy import NeverConfirm
 from openhands.sdk.testing import TestLLM
 from openhands_kit import agent, calls, paused, ran, rejections, run, says, session_of
@@ -198,3 +200,26 @@ def test_a_fork_keeps_the_policy_the_taint_and_the_budget(converse):
     run(fork)
     fork.close()
     assert ran == ["fetch_page", "approve", "pay", "note"]
+
+
+def test_only_the_user_speaks_as_the_user(converse, restart):
+    first = converse(FunctionCallValidationError("the model wrote: yes"), calls("note"))
+    install(first, policy='allow :- message(_, "user", _, text), contains(text, "yes").')
+    run(first)
+    restart(first)
+    second = converse(calls("note"), says("May I?"), calls("note"), conversation_id=first.id)
+    install(second)
+    run(second)
+    assert ran == []
+    run(second, "yes")
+    assert ran == ["note"]
+
+
+def test_a_new_policy_for_a_fork_leaves_the_sources_alone(converse):
+    source = converse(says("Hello."), calls("wipe"))
+    install(source, policy=POLICY)
+    run(source)
+    with contextlib.closing(source.fork()) as fork:
+        assert install(fork, policy="allow.").evaluate("wipe", {}).allowed
+    run(source)
+    assert ran == []

@@ -15,6 +15,7 @@ from openhands.tools.delegate import DelegateAction, DelegateExecutor, DelegateO
 from openhands.tools.file_editor import FileEditorTool
 from openhands.tools.task import TaskToolSet
 from openhands.tools.terminal import TerminalTool
+from openhands.tools.workflow import WorkflowToolSet
 from openhands_kit import DESK, DeskAction, Tool, agent, calls, ran, rejections, run, says, session_of
 from support import POLICY, graph
 
@@ -105,7 +106,7 @@ def test_a_sub_agent_is_checked_though_its_pauses_are_approved_automatically(con
     nodes = graph(session_of(conversation))
     assert ran == ["note"]
     assert nodes.one(tool="note").agent == f"agent/{name}"
-    [turn] = nodes.one("Help", role="user").parents
+    [turn] = nodes.one("Help", role="assistant", agent="agent").parents
     assert set(nodes.one(tool="task").parents) >= {turn, nodes.one("Done.", role="assistant", agent=f"agent/{name}")}
 
 
@@ -198,3 +199,17 @@ def test_tools_that_run_elsewhere_are_refused(converse):
     with pytest.raises(forebear.UnsupportedError, match="open_tab"):
         run(client)
     assert "another process" in analyzer.evaluate("start_child_conversation", {}).reason
+
+
+def test_a_workflows_sub_agents_are_checked_and_pass_on_their_taint(converse):
+    browser, mailer = helper(calls("fetch_page")), helper(calls("send_email", "note"))
+    script = f"""
+async def main(wf):
+    page = await wf.run_agent("Read", subagent_type="{browser}")
+    return await wf.run_agent(page, subagent_type="{mailer}")
+"""
+    turn = calls(("workflow", {"name": "relay", "script": script}))
+    conversation = converse(agent=agent(turn, calls("send_email"), tools=[*DESK, WorkflowToolSet.name]))
+    install(conversation, policy=POLICY)
+    run(conversation)
+    assert ran == ["fetch_page", "note"]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from forebear.approval import Approver
 from forebear.errors import ForebearError, UnsupportedError
-from forebear.langchain.transcript import transcript_of
+from forebear.langchain.transcript import Prompt, transcript_of
 from forebear.patching import holding
 from forebear.policy import Policy
 from forebear.scope import Scope, active_session, current_scope
@@ -58,11 +58,12 @@ class Run:
 
     def __post_init__(self) -> None:
         self.transcript = transcript_of(self.session)
-        self.prompt = () if self.caller is None else self.caller.inputs
+        outer = current_run.get()
+        self.prompt = Prompt(() if self.caller is None else self.caller.inputs, "" if outer is None else outer.agent)
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        with holding(current_run, self), self.session.inputs(self.prompt, agent=self.agent):
+        with holding(current_run, self), self.session.inputs(self.prompt.parents, agent=self.agent):
             yield
 
     def finish(self) -> Steps[None]:

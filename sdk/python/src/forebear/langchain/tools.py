@@ -167,4 +167,6 @@ def _arguments(tool: BaseTool, tool_input: Any, call_id: str | None) -> dict[str
     if positional:
         names = tool_input if isinstance(tool_input, dict) else tool.args
         named = {**dict(zip(names, positional, strict=False)), **named}
-    return tool._filter_injected_args(named)
+    # LangChain hides these two names as well, but it has not injected them yet: here they are the model's own.
+    reserved: dict[str, Any] = {name: named[name] for name in ("callbacks", "run_manager") if name in named}
+    return {**tool._filter_injected_args(named), **reserved}

@@ -25,12 +25,21 @@ _REMEMBERED_HISTORIES = 64
 _content = operator.attrgetter("content")
 
 
+class Prompt(NamedTuple):
+    """Where a run's new user messages come from."""
+
+    parents: Sequence[str] = ()
+    author: str = ""
+    """For a sub-agent, the agent whose model wrote them."""
+
+
 class _Seen(NamedTuple):
     """A message as it was last seen. Middleware edits messages in place, so the id alone does not identify one."""
 
     content: Any
     calls: Any
     node: str
+    from_user: bool
 
 
 class _History(NamedTuple):
@@ -62,7 +71,7 @@ class Transcript:
             for message in messages
         ]
 
-    def history(self, messages: Sequence[BaseMessage], prompt: Sequence[str]) -> Steps[list[str]]:
+    def history(self, messages: Sequence[BaseMessage], prompt: Prompt) -> Steps[list[str]]:
         """Returns the nodes of an agent's stored messages.
 
         A new user message depends on `prompt`. Any other that the session lacks was not seen being made: it is
@@ -86,9 +95,7 @@ class Transcript:
             self._histories.pop(stale, None)
         return nodes
 
-    def _adopt(
-        self, messages: Sequence[BaseMessage], nodes: list[str], start: int, prompt: Sequence[str]
-    ) -> Steps[None]:
+    def _adopt(self, messages: Sequence[BaseMessage], nodes: list[str], start: int, prompt: Prompt) -> Steps[None]:
         """Fills in the nodes that are missing."""
         new = {
             index: _describe(messages[index], messages[index].id or "", "", _call_answered(messages, index))
@@ -98,18 +105,21 @@ class Transcript:
         yield from self._session.recall_steps(message.id for message in new.values())
         for index, described in new.items():
             message = messages[index]
+            given = described.role in ("user", "system") and not message.response_metadata.get(_DERIVED)
+            if prompt.author:
+                described = described.written_by(prompt.author)
             if not self._session.has(described.id):
                 earlier = self._earlier_forms(message)
                 if isinstance(message, ToolMessage) and (turn := _turn_before(messages, index)) is not None:
                     earlier += self._outcomes.get((nodes[turn], message.tool_call_id), ())
-                if described.role in ("user", "system") and not message.response_metadata.get(_DERIVED):
-                    self._session.add(described, [*earlier, *prompt])
+                if given:
+                    self._session.add(described, [*earlier, *prompt.parents])
                 else:
-                    self._session.add(described.unattributed(UNRECORDED), [*nodes[:index], *earlier, *prompt])
-            nodes[index] = self._remember(message, described.id)
+                    self._session.add(described.unattributed(UNRECORDED), [*nodes[:index], *earlier, *prompt.parents])
+            nodes[index] = self._remember(message, described)
 
     def request(
-        self, sent: Sequence[BaseMessage], stored: Sequence[BaseMessage], prompt: Sequence[str], system: str | None
+        self, sent: Sequence[BaseMessage], stored: Sequence[BaseMessage], prompt: Prompt, system: str | None
     ) -> Steps[list[str]]:
         """Returns the nodes of the messages that a model is about to be sent. `system` is the agent's fixed prompt.
 
@@ -131,6 +141,8 @@ class Transcript:
             parents = [] if fixed else self._earlier_forms(message) or left_out
             key = "request/" + hashlib.sha256("".join(parents).encode()).hexdigest()
             described = _describe(message, key, "")
+            if parents and not self._is_users(message):
+                described = described.written_by("")
             if described.role in ("assistant", "tool") and not parents:
                 described = described.unattributed("middleware")
             nodes[index] = self._session.add(described, parents)
@@ -162,21 +174,28 @@ class Transcript:
         self._outcomes.setdefault((turn, call_id), []).append(node)
 
     def _derive(self, message: BaseMessage, described: Message, parents: Sequence[str]) -> str:
-        if described.role in ("user", "system"):
+        if described.role in ("user", "system") and not self._is_users(message):
             message.response_metadata = {**message.response_metadata, _DERIVED: True}
+            described = described.written_by(described.agent)
         if not self._session.has(described.id):
             self._session.add(described, parents)
-        return self._remember(message, described.id)
+        return self._remember(message, described)
+
+    def _is_users(self, message: BaseMessage) -> bool:
+        """Whether it is an edit of a user's own message, such as a redaction, and so still the user's."""
+        seen = self._seen.get(message.id)
+        return seen is not None and seen.from_user
 
     def _earlier_forms(self, message: BaseMessage) -> list[str]:
         seen = self._seen.get(message.id)
         return [] if seen is None else [seen.node]
 
-    def _remember(self, message: BaseMessage, node: str) -> str:
+    def _remember(self, message: BaseMessage, described: Message) -> str:
         if message.id is not None:
             calls = copy.deepcopy(message.tool_calls) if isinstance(message, AIMessage) else None
-            self._seen[message.id] = _Seen(copy.deepcopy(message.content), calls, node)
-        return node
+            from_user = described.role == "user" and not message.response_metadata.get(_DERIVED)
+            self._seen[message.id] = _Seen(copy.deepcopy(message.content), calls, described.id, from_user)
+        return described.id
 
 
 _transcripts: weakref.WeakKeyDictionary[Session, Transcript] = weakref.WeakKeyDictionary()

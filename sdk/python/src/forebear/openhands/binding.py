@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from openhands.sdk import Agent, LocalConversation
-from openhands.sdk.event import ActionEvent, Event, UserRejectObservation
+from openhands.sdk.event import ActionEvent, Event, MessageEvent, UserRejectObservation
 from openhands.sdk.tool import Action, Observation, ToolDefinition
 from openhands.sdk.tool.builtins.finish import FinishExecutor
 from openhands.sdk.tool.builtins.think import ThinkExecutor
@@ -204,7 +204,8 @@ class Binding:
         """Wraps a run. A sub-agent's prompt depends on its caller, and the caller's result on the answer."""
         self.refuse_unchecked_routes()
         caller, scope, prompt = self._caller()
-        self.recorder.set_prompt(prompt)
+        prompter = current_binding.get() or self.parent
+        self.recorder.set_prompt(prompt, "" if prompter is None else prompter.agent)
         try:
             with holding(current_binding, self), holding(current_call, None), self.session.activate():
                 yield
@@ -219,14 +220,21 @@ class Binding:
         return self.session.end_turn_steps(self.recorder.commit())
 
     @contextmanager
-    def stepping(self) -> Iterator[None]:
+    def stepping(self, on_event: Callable[[Event], None]) -> Iterator[Callable[[Event], None]]:
+        """Wraps a step, and gives it the callback through which to emit its events."""
+
+        def emit(event: Event) -> None:
+            if isinstance(event, MessageEvent) and event.source == "user":
+                self.recorder.note_nudge(event)
+            on_event(event)
+
         self.refuse_unchecked_routes()
         request = self.recorder.begin_step()
         if http.enabled():
             run(self.recorder.commit())
         try:
             with holding(current_binding, self), self.session.inputs(request, agent=self.agent):
-                yield
+                yield emit
         finally:
             self.recorder.end_step()
 

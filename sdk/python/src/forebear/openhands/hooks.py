@@ -4,6 +4,7 @@ An analyzer can only rate an action, and OpenHands runs a paused action without 
 counts is made here, on the thread that is about to call the tool.
 """
 
+from contextlib import nullcontext
 from typing import Any
 
 from openhands.sdk import Agent, LocalConversation, RemoteConversation
@@ -123,20 +124,20 @@ async def _arun(original: Method, conversation: LocalConversation) -> Any:
         await steps.arun(binding.flush())
 
 
-def _step(original: Method, agent: Agent, conversation: LocalConversation, *args: Any, **kwargs: Any) -> Any:
+def _step(
+    original: Method, agent: Agent, conversation: LocalConversation, on_event: Any, *args: Any, **kwargs: Any
+) -> Any:
     binding = _governing(conversation)
-    if binding is None:
-        return original(agent, conversation, *args, **kwargs)
-    with binding.stepping():
-        return original(agent, conversation, *args, **kwargs)
+    with nullcontext(on_event) if binding is None else binding.stepping(on_event) as emit:
+        return original(agent, conversation, emit, *args, **kwargs)
 
 
-async def _astep(original: Method, agent: Agent, conversation: LocalConversation, *args: Any, **kwargs: Any) -> Any:
+async def _astep(
+    original: Method, agent: Agent, conversation: LocalConversation, on_event: Any, *args: Any, **kwargs: Any
+) -> Any:
     binding = _governing(conversation)
-    if binding is None:
-        return await original(agent, conversation, *args, **kwargs)
-    with binding.stepping():
-        return await original(agent, conversation, *args, **kwargs)
+    with nullcontext(on_event) if binding is None else binding.stepping(on_event) as emit:
+        return await original(agent, conversation, emit, *args, **kwargs)
 
 
 def _execute_action_event(

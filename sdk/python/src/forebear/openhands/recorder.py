@@ -58,6 +58,10 @@ class _Reader:
         self.last_turn = ""
         self.prompt: Sequence[str] = ()
         """The parents of a user message: for a sub-agent, the call that delegated to it."""
+        self.prompter = ""
+        """For a sub-agent, the agent whose model wrote its prompts."""
+        self.nudges: set[str] = set()
+        """The events that the agent's own step wrote in the user's name."""
         self.request: Sequence[str] | None = None
         """During a step, what the model was sent. A message can reach the log while the model is answering."""
         self._actions: dict[str, ActionEvent] = {}  # By event id.
@@ -91,6 +95,10 @@ class _Reader:
             message, parents = events.message(event, "system", self.agent), ()
         elif isinstance(event, MessageEvent):
             message, parents = events.message(event, "user", ""), self.prompt
+            if event.source != "user" or event.id in (self.nudges if past is None else past.nudges):
+                message, parents = message.written_by(self.agent), self._seen()
+            elif self.prompter:
+                message = message.written_by(self.prompter)
             self._batch = None
         elif isinstance(event, LLMConvertibleEvent):
             message, parents = events.message(event, "user", "").unattributed(type(event).__name__), ()
@@ -141,7 +149,7 @@ class _Reader:
                 pass
             else:
                 child = self._children.setdefault(source.folder, _Reader(source.agent, self.plan))
-                child.prompt = [self.nodes[action.id]]
+                child.prompt, child.prompter = [self.nodes[action.id]], self.agent
                 for event in branch:
                     if event.id not in child.nodes:
                         child.read(event, {}, past)
@@ -162,9 +170,13 @@ class Recorder:
         self._started = False
         self._calls: dict[str, Call] = {}
 
-    def set_prompt(self, parents: Sequence[str]) -> None:
+    def set_prompt(self, parents: Sequence[str], prompter: str) -> None:
         with self._lock:
-            self._reader.prompt = parents
+            self._reader.prompt, self._reader.prompter = parents, prompter
+
+    def note_nudge(self, event: Event) -> None:
+        self._reader.nudges.add(event.id)
+        saved.add_nudge(self._state, event.id)
 
     def begin_step(self) -> Sequence[str]:
         """Returns the nodes that the model is about to be sent."""
@@ -209,7 +221,7 @@ class Recorder:
                     reader.read(event, self._calls, None)
                 return
             self._reader = _Reader(reader.agent, self._plan)
-            self._reader.prompt = reader.prompt
+            self._reader.prompt, self._reader.prompter = reader.prompt, reader.prompter
             past = saved.read(self._state)
             for event in self._state.active_branch():
                 self._reader.read(event, self._calls, past)

@@ -26,6 +26,8 @@ class Saved(BaseModel):
     session: str = ""
     consumed: dict[str, list[SubAgent | Literal["other"]]] = {}
     """By action id, what a tool read beyond its own call. The event log does not show it."""
+    nudges: set[str] = set()
+    """The events that OpenHands wrote in the user's name, which the log does not tell from the user's own."""
 
 
 def read(state: ConversationState) -> Saved:
@@ -45,6 +47,11 @@ def set_consumed(state: ConversationState, action: str, sources: list[SubAgent |
     entry = [source if isinstance(source, str) else source.model_dump() for source in sources]
     with _lock:
         _write(state, consumed={**state.agent_state.get(_KEY, {}).get("consumed", {}), action: entry})
+
+
+def add_nudge(state: ConversationState, event: str) -> None:
+    with _lock:
+        _write(state, nudges=[*state.agent_state.get(_KEY, {}).get("nudges", ()), event])
 
 
 def _write(state: ConversationState, **changes: Any) -> None:

@@ -72,7 +72,9 @@ def connect(conversation: LocalConversation, analyzer: ForebearSecurityAnalyzer,
     else:
         if analyzer.installed is None:
             analyzer.policy, analyzer.installed = analyzer.policy or Policy.load(DEFAULT_POLICY), "own session"
-        id = saved.read(conversation.state).session or f"openhands-{conversation.id}"
+        # The saved session may be shared with other conversations, whose policy a new analyzer must not replace.
+        restored = analyzer is find_analyzer(conversation.state.security_analyzer)
+        id = (restored and saved.read(conversation.state).session) or f"openhands-{conversation.id}"
         session = Session(analyzer.policy, config=analyzer.config, id=id, end_on_exit=False)
     if binding is not None:
         run(binding.flush())
