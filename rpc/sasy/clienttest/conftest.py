@@ -45,7 +45,6 @@ def server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
             patch.delenv(name)
         patch.chdir(folder)  # The package reads a .env in the working directory.
         patch.setenv("no_grpc_proxy", "127.0.0.1")
-        patch.setenv("OTEL_ENABLED", "false")
         patch.setenv("SASY_URL", url.removeprefix("https://"))
         patch.setenv("SASY_API_KEY", (data / "agent.token").read_text().strip())
         patch.setenv("TLS_CA_PATH", str(certificate))
