@@ -33,14 +33,7 @@ func (p *Policy) ParseGoal(source *syntax.Source) (syntax.Cond, error) {
 	if !p.IsSASY() {
 		return syntax.ParseGoal(source)
 	}
-	goal, fault := p.dialect.parseGoal(p.files, source)
-	if fault == nil {
-		return goal, nil
-	}
-	if goal, err := syntax.ParseGoal(source); err == nil {
-		return goal, nil
-	}
-	return nil, fault
+	return p.dialect.parseGoal(p.files, source)
 }
 
 func lowerNative(files []*syntax.File) ([]*syntax.File, *schema.Prelude, error) {

@@ -4,18 +4,21 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/forebear-dev/forebear/monitor"
 )
 
-// usual has the patterns that SASY policies are made of, and no gate rule.
-const usual = allowAll + `
+const context = `
 .decl InContext(id: symbol)
 InContext(id) :- Current(id).
 InContext(id) :- CurrentDepends(id).
+`
 
+// usual has the patterns that SASY policies are made of, and no gate rule.
+const usual = allowAll + context + `
 .decl Read(path: symbol)
 Read(path) :- CurrentDepends(id), ToolResult(id, "read", args), path = @json_get_str(args, "path").
 .decl Level(path: symbol, level: number)
@@ -38,10 +41,27 @@ Unauthorized(i) :- Actions(i, a), a = $CallTool("order", args), !ReachableFrom(@
 `
 
 func TestUsualPatternsAreFlat(t *testing.T) {
-	policy, err := monitor.ParsePolicy("p.dl", usual)
-	check(t, err)
-	for _, scan := range policy.Scans() {
-		t.Errorf("%s: %s", scan.Pos.Where(), scan.Why)
+	for _, gate := range []string{"", "CurrentDependsPolicyRelevant() :- IsToolCall(_).\nReachableFromPolicyRelevant() :- IsTool(_, \"order\")."} {
+		policy, err := monitor.ParsePolicy("p.dl", usual+gate)
+		check(t, err)
+		for _, scan := range policy.Scans() {
+			t.Errorf("with the gate %q, %s: %s", gate, scan.Pos.Where(), scan.Why)
+		}
+	}
+}
+
+func TestContextHasTheInputsEvenBehindAClosedGate(t *testing.T) {
+	for gate, want := range map[string]string{
+		"": "deny deny allow", "CurrentDependsPolicyRelevant().": "deny deny allow", "CurrentDependsPolicyRelevant() :- false.": "deny allow allow",
+	} {
+		session := open(t, allowAll+context+`Unauthorized(0) :- InContext(id), ToolResult(id, "read", _).`+gate, nil, history...)
+		var got []string
+		for _, input := range []string{"secret", "dirty", "clean"} {
+			got = append(got, strings.Fields(decide(t, session, send(input)))[0])
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("with the gate %q: got %v, want %s", gate, got, want)
+		}
 	}
 }
 
@@ -77,6 +97,39 @@ func BenchmarkCheck(b *testing.B) {
 				slices.Sort(took)
 				b.ReportMetric(float64(took[len(took)/2]), "ns/op")
 			})
+		}
+	}
+}
+
+// A step with one more condition is not recognised, so that policy is the oracle for the other.
+func TestShortenedClosuresKeepTheirRows(t *testing.T) {
+	for _, test := range []struct {
+		seed, step string
+		shortened  bool
+	}{
+		{`ToolResult(b, "fetch", _), Edge(a, b)`, "Edge(a, m), R(m, b)", true},
+		{`Edge(a, b), ToolResult(a, _, _)`, "R(a, m), Edge(m, b)", true},
+		{`ToolResult(a, "fetch", _), Edge(a, b)`, "Edge(a, m), R(m, b)", false},
+		{`ToolResult(b, "fetch", _), Edge(b, a)`, "Edge(a, m), R(m, b)", false},
+		{`ToolResult(b, "fetch", _), Edge(a, b)`, "Edge(m, a), R(m, b)", false},
+	} {
+		var rows [2][]string
+		for i, extra := range []string{"", ", m = m"} {
+			text := fmt.Sprintf("%s.decl R(a: symbol, b: symbol)\nR(a, b) :- %s.\nR(a, b) :- %s%s.", allowAll, test.seed, test.step, extra)
+			policy, err := monitor.ParsePolicy("p.dl", text)
+			check(t, err)
+			if shortened := len(policy.Files[0].Rules) == 2; shortened != (test.shortened && extra == "") {
+				t.Errorf("%s: shortened is %v", text, shortened)
+			}
+			answer, err := open(t, text, nil, history...).Query(t.Context(), monitor.Query{Goal: "R(a, b)"})
+			check(t, err)
+			for _, row := range answer.Rows {
+				rows[i] = append(rows[i], fmt.Sprint(row))
+			}
+			slices.Sort(rows[i])
+		}
+		if len(rows[0]) == 0 || !slices.Equal(rows[0], rows[1]) {
+			t.Errorf("%v: got %v, want %v", test, rows[0], rows[1])
 		}
 	}
 }

@@ -36,11 +36,16 @@ func Gates(lowered []*syntax.File) map[string]string {
 
 // applyGates puts each gate beside every use of the relation that it guards. The last file is the prelude.
 func applyGates(lowered []*syntax.File) {
+	// This one is gated where it is used, so that its own rule speaks of one node alone and can be indexed.
+	const toolResultField = "ToolResultField"
 	gates := Gates(lowered)
+	if gate := gates[currentDepends]; gate != "" {
+		gates[toolResultField] = gate
+	}
 	for _, file := range lowered {
 		file.Rules = slices.Clone(file.Rules)
 		for i, rule := range file.Rules {
-			if len(gates) > 0 && rule.Body != nil {
+			if len(gates) > 0 && rule.Body != nil && rule.Head.Name != toolResultField {
 				file.Rules[i] = &syntax.Rule{Pos: rule.Pos, End: rule.End, Head: rule.Head, Body: gated(rule.Body, gates).(syntax.Cond)}
 			}
 		}

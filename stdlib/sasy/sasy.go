@@ -76,24 +76,29 @@ func Lower(files []*syntax.File) ([]*syntax.File, *schema.Prelude, error) {
 	}
 	prelude := *l.rules
 	lowered = append(lowered, &prelude)
+	flattenContexts(lowered)
 	applyGates(lowered)
-	for _, file := range lowered {
-		joinContext(file)
-	}
+	shortenClosures(lowered)
 	return lowered, l.prelude, nil
 }
 
-// ParseGoal reads a question about a policy in SASY's own syntax, such as `SentMessage(id, m), m.agent = "a"`.
+// ParseGoal reads a question about a policy: in SASY's syntax, such as `SentMessage(id, m), m.agent = "a"`,
+// or else in the native one.
 func ParseGoal(files []*syntax.File, source *syntax.Source) (syntax.Cond, error) {
-	goal, err := syntax.ParseSouffleGoal(source)
-	if err != nil {
-		return nil, err
-	}
 	program, err := souffle.Declare(files, theLanguage().environment)
 	if err != nil {
 		return nil, err
 	}
-	return program.TranslateGoal(goal)
+	goal, fault := syntax.ParseSouffleGoal(source)
+	if fault == nil {
+		if goal, fault = program.TranslateGoal(goal); fault == nil {
+			return goal, nil
+		}
+	}
+	if goal, err = syntax.ParseGoal(source); err != nil || program.ReadsField(goal) {
+		return nil, fault // Natively a record is an array, whose every field would be absent.
+	}
+	return goal, nil
 }
 
 // check refuses what is Soufflé, but cannot be part of a policy.

@@ -199,4 +199,7 @@ func TestIncludesAndGoals(t *testing.T) {
 			t.Errorf("%s: got %s", text, syntax.Print(goal))
 		}
 	}
+	if _, err := policy.ParseGoal(&syntax.Source{Text: `Owner(o), x = o.nmae`}); err == nil {
+		t.Error("a misspelt field was taken for a native one")
+	}
 }

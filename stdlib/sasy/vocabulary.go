@@ -27,8 +27,10 @@ const (
 	SessionParent   = "session_parent"
 	EdgeDetails     = "edge_details"
 
-	currentDepends = "CurrentDepends"
-	reachableFrom  = "ReachableFrom"
+	current         = "Current"
+	currentDepends  = "CurrentDepends"
+	reachableFrom   = "ReachableFrom"
+	sessionPrecedes = "session_precedes"
 )
 
 // PreludeName is the file that messages place the prelude's own rules in.
@@ -57,7 +59,7 @@ func sources() []schema.Source {
 		{Name: MessageMetadata, Scope: schema.Session, Columns: columns{node, bulky("text", value.Strings)}, Doc: "What the adapter recorded with a node."},
 		{Name: SessionParent, Scope: schema.Session, Shape: schema.Edges, Columns: columns{node, from}, Doc: "parent, over the whole session."},
 		// With this, the engine never builds a policy's own transitive closure of Edge.
-		{Name: "session_precedes", Scope: schema.Session, Shape: schema.Precedes, Columns: ordered, Doc: "precedes, over the whole session."},
+		{Name: sessionPrecedes, Scope: schema.Session, Shape: schema.Precedes, Columns: ordered, Doc: "precedes, over the whole session."},
 		{
 			Name: EdgeDetails, Scope: schema.Session, Doc: "What a SASY client recorded with a dependency.",
 			Columns: columns{node, from, {Name: "data", Kinds: value.Arrays}, text("entity")},

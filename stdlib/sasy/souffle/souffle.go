@@ -96,6 +96,28 @@ func (p *Program) TranslateGoal(goal syntax.Cond) (native syntax.Cond, err error
 	return newClause(p, new(effort), &syntax.Rule{Pos: goal.Position(), Body: goal}).body(nil, goal), nil
 }
 
+// ReadsField reports whether a native goal takes a named field of a variable from one of the program's relations.
+func (p *Program) ReadsField(goal syntax.Cond) bool {
+	declared, opened := map[string]bool{}, []string{}
+	syntax.Walk(goal, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.Atom:
+			for _, arg := range node.Args {
+				if named, ok := arg.(*syntax.Var); ok && p.relations[node.Name] != nil {
+					declared[named.Name] = true
+				}
+			}
+		case *syntax.Index:
+			named, _ := node.Of.(*syntax.Var)
+			if key, _ := node.Key.(*syntax.Const); named != nil && key != nil && key.Value.Text() != "" {
+				opened = append(opened, named.Name)
+			}
+		}
+		return true
+	})
+	return slices.ContainsFunc(opened, func(name string) bool { return declared[name] })
+}
+
 // Relation is the native name of one of the program's relations.
 func (p *Program) Relation(name string) string {
 	if p.Reserved[name] || isCondition(name) {

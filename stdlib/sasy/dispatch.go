@@ -54,31 +54,3 @@ func elementTest(cond syntax.Cond, index int64) (*syntax.Var, *syntax.Const) {
 	}
 	return variable, constant
 }
-
-// joinContext finds the two rules with which policies spell "the inputs and their ancestry",
-//
-//	InContext(id) :- Current(id).
-//	InContext(id) :- CurrentDepends(id).
-//
-// and makes them one over ancestor, which the engine can index along with the conditions on the node.
-func joinContext(file *syntax.File) {
-	copies := func(rule *syntax.Rule, relation string) bool {
-		atom, _ := rule.Body.(*syntax.Atom)
-		if atom == nil || atom.Name != relation || len(rule.Head.Args) != 1 {
-			return false
-		}
-		from, _ := atom.Args[0].(*syntax.Var)
-		to, _ := rule.Head.Args[0].(*syntax.Var)
-		return from != nil && to != nil && from.Name == to.Name
-	}
-	hasInputs, joined := map[string]bool{}, map[string]bool{}
-	for _, rule := range file.Rules {
-		hasInputs[rule.Head.Name] = hasInputs[rule.Head.Name] || copies(rule, "Current")
-	}
-	for i, rule := range file.Rules {
-		if r := (ruleMaker{rule}); hasInputs[rule.Head.Name] && copies(rule, currentDepends) {
-			file.Rules[i], joined[rule.Head.Name] = r.rule(rule.Head, r.atom("ancestor", rule.Head.Args[0])), true
-		}
-	}
-	file.Rules = slices.DeleteFunc(file.Rules, func(rule *syntax.Rule) bool { return joined[rule.Head.Name] && copies(rule, "Current") })
-}
