@@ -78,7 +78,7 @@ func (b builder) atom(operand *operandSyntax) *Atom {
 	if _, constant := namedConstant(name); name == "" || name == "_" || constant && !b.souffle || name[0] == '@' || name[0] == '$' || len(operand.Selectors) > 0 {
 		return nil
 	}
-	return &Atom{b.pos(operand.Pos), name, b.values(operand.Args)}
+	return &Atom{b.pos(operand.Pos), name, b.values(operand.arguments())}
 }
 
 func (b builder) body(parsed *bodySyntax) Cond {

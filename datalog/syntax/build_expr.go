@@ -111,7 +111,7 @@ func (b builder) primary(pos Pos, parsed *operandSyntax) Expr {
 	case parsed.Literal != "":
 		return &Const{pos, b.literal(pos, parsed.Literal)}
 	case parsed.Callee != "":
-		return &Call{pos, parsed.Callee, b.values(parsed.Args)}
+		return &Call{pos, parsed.Callee, b.values(parsed.arguments())}
 	case parsed.Prefix != "" && parsed.Prefix != "!":
 		operand := b.operand(parsed.Operand)
 		if number, ok := operand.(*Const); ok && parsed.Prefix == "-" && parsed.Operand.Literal != "" && number.Value.Kind() == value.KindNumber {
