@@ -179,9 +179,13 @@ func describe(kind jsontext.Kind) string {
 // expect fails on a key that looks like a slip for a known one that is absent. Other keys are the
 // writer's own, but a misspelt "inputs" or "error" would silently change verdicts.
 func (o *object) expect(known ...string) {
+	var present []string // Spares an object with a million slips as many searches.
 	for _, m := range o.members {
-		if meant := slipFor(m.key, known); meant != "" && o.raw(meant) == nil {
-			o.failf("unknown key %q: did you mean %q?", o.path+m.key, meant)
+		if meant := slipFor(m.key, known); meant != "" && !slices.Contains(present, meant) {
+			if o.raw(meant) == nil {
+				o.failf("unknown key %q: did you mean %q?", o.path+m.key, meant)
+			}
+			present = append(present, meant)
 		}
 	}
 }

@@ -39,7 +39,8 @@ func (c *queryCommand) Run(ctx context.Context, console *console) error {
 		}
 		// With one session there is no need to say which.
 		session, err := s.Session(ctx, c.Session)
-		if request.AllSessions = errors.Is(err, source.ErrSeveral) && len(c.At) == 0 && c.Decision == 0; err != nil && !request.AllSessions {
+		request.AllSessions = (errors.Is(err, source.ErrSeveral) || errors.Is(err, source.ErrNone)) && len(c.At) == 0 && c.Decision == 0
+		if err != nil && !request.AllSessions {
 			return err
 		}
 		request.Session = session

@@ -144,7 +144,7 @@ func TestREPLCancelsAndKeepsEscapesAsText(t *testing.T) {
 	var trace strings.Builder
 	trace.WriteString(`{"id":"m\u202e","role":"user","agent":"\u009b1m","text":"\u001b]0;owned\u0007\u001b[2J"}` + "\n")
 	for i := range 1000 {
-		fmt.Fprintf(&trace, `{"id":"m%d","role":"user","text":"%s%d"}`+"\n", i, strings.Repeat("a?", 500), i)
+		fmt.Fprintf(&trace, `{"id":"m%d","role":"user","text":"%sx{2}%d"}`+"\n", i, strings.Repeat("a?", 500), i)
 	}
 	if err := os.WriteFile(home+"/t.jsonl", []byte(trace.String()), 0o600); err != nil {
 		t.Fatal(err)
@@ -159,6 +159,7 @@ func TestREPLCancelsAndKeepsEscapesAsText(t *testing.T) {
 	}
 
 	p.press(":at\r", "\n", "> ")
+	// A million slow searches, none of which finds anything.
 	p.press("message(a, _, _, s), message(b, _, _, t), matches(s, t), a > b\r", "\n")
 	time.Sleep(200 * time.Millisecond)
 	p.press(keyCtrlC, "cancelled", "> ")

@@ -49,9 +49,10 @@ func tokenLength(text string) (length int, closed bool) {
 		return 1, true
 	}
 	for length = 1; length < len(text) && text[length] != '\n'; length++ {
-		if text[length] == '\\' {
+		switch text[length] {
+		case '\\':
 			length++
-		} else if text[length] == '"' {
+		case '"':
 			return length + 1, true
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"io"
 	"strings"
 
+	"connectrpc.com/connect"
+
 	"github.com/forebear-dev/forebear/internal/term"
 	"github.com/forebear-dev/forebear/rpc/client"
 	pb "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
@@ -39,11 +41,15 @@ func New(ctx context.Context, source *source.Source, session string, out io.Writ
 	if session != "" {
 		return s, s.enter(ctx, session)
 	}
-	page, err := source.Client.ListSessions(ctx, &pb.ListSessionsRequest{PageSize: 1})
+	return s, s.enterFirst(ctx)
+}
+
+func (s *Shell) enterFirst(ctx context.Context) error {
+	page, err := s.client().ListSessions(ctx, &pb.ListSessionsRequest{PageSize: 1})
 	for _, first := range page.GetSessions() {
 		s.session = first.GetId()
 	}
-	return s, err
+	return err
 }
 
 var errQuit = errors.New("quit")
@@ -94,6 +100,19 @@ func readStatement(readLine func(continued bool) (string, error)) (string, error
 
 // Run runs one statement.
 func (s *Shell) Run(ctx context.Context, text string) error {
+	if s.session == "" { // A server that had no sessions may have one by now.
+		if err := s.enterFirst(ctx); err != nil {
+			return err
+		}
+	}
+	err := s.run(ctx, text)
+	if s.session == "" && connect.CodeOf(err) == connect.CodeInvalidArgument {
+		return source.ErrNone
+	}
+	return err
+}
+
+func (s *Shell) run(ctx context.Context, text string) error {
 	switch draft := scan(text); {
 	case draft.code == "":
 		return nil

@@ -23,7 +23,7 @@ import (
 func (s *Shell) define(ctx context.Context, text string) error {
 	text = strings.TrimSpace(text)
 	if text == "" {
-		return errors.New(`usage: :define frozen("4471").`)
+		return errors.New("usage: :define FACTS")
 	}
 	return s.setScratch(ctx, append(slices.Clone(s.scratch), text))
 }

@@ -131,8 +131,11 @@ func (s *Source) NewQuery(goal string, rules []string) *pb.QueryRequest {
 	return request
 }
 
-// ErrSeveral is a source with more than one session, of which none was named.
-var ErrSeveral = errors.New("there are several sessions")
+// The ways in which Session finds no single one.
+var (
+	ErrNone    = errors.New("there are no sessions")
+	ErrSeveral = errors.New("there are several sessions")
+)
 
 // Session is the named session or, with no name, the only one.
 func (s *Source) Session(ctx context.Context, name string) (string, error) {
@@ -144,7 +147,7 @@ func (s *Source) Session(ctx context.Context, name string) (string, error) {
 	case err != nil:
 		return "", err
 	case len(ids) == 0:
-		return "", errors.New("there are no sessions")
+		return "", ErrNone
 	case len(ids) > 1:
 		return "", fmt.Errorf("%w: pick one with --session, such as %s", ErrSeveral, strings.Join(ids, ", "))
 	default:
