@@ -114,8 +114,8 @@ func (s *Shell) basePolicy(ctx context.Context) (policy *stdlib.Policy, config m
 	return policy, config, err
 }
 
-// scratchPolicy is the base policy with the scratch rules, as a file of their own so that they keep their
-// line numbers.
+// scratchPolicy is the base policy with the scratch rules, where it can as a file of their own, so that
+// they keep their line numbers.
 func (s *Shell) scratchPolicy(ctx context.Context) (*monitor.Policy, error) {
 	base, config, err := s.basePolicy(ctx)
 	if err != nil {
@@ -124,13 +124,16 @@ func (s *Shell) scratchPolicy(ctx context.Context) (*monitor.Policy, error) {
 	const scratch = "(scratch).dl"
 	main, files := base.Name(), base.Texts()
 	files[scratch] = strings.Join(s.scratch, "\n")
-	if stdlib.IsConstitution(main) || stdlib.IsModule(main) { // These cannot import, and once imported they allow nothing.
+	switch {
+	case base.IsSASY(): // It has no imports.
+		files[main] += "\n" + files[scratch]
+	case stdlib.IsConstitution(main) || stdlib.IsModule(main): // These cannot import, and once imported they allow nothing.
 		if !stdlib.IsModule(main) {
 			main = "./" + main
 		}
 		files[scratch] += fmt.Sprintf("\nimport %q\nallow :- call(_, _) ; http(_, _, _, _).", main)
 		main = scratch
-	} else {
+	default:
 		files[main] += fmt.Sprintf("\nimport %q", "./"+scratch)
 	}
 	if len(s.scratch) > 0 {
