@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -138,7 +139,8 @@ func (p *Prover) prepare(cond syntax.Cond, known scope, columns []string) (*data
 }
 
 func (p *Prover) run(query *datalog.Query, params []value.Value, yield func([]value.Value, *datalog.Doubt) bool) {
-	if p.err == nil {
+	// A short query never looks at the context, and a search may run a million of them.
+	if p.err = cmp.Or(p.err, p.ctx.Err()); p.err == nil {
 		p.err = p.state.Query(p.ctx, query, p.facts, params, yield)
 	}
 }

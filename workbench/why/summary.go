@@ -10,6 +10,7 @@ import (
 	"github.com/forebear-dev/forebear/datalog/syntax"
 	"github.com/forebear-dev/forebear/datalog/value"
 	"github.com/forebear-dev/forebear/internal/term"
+	"github.com/forebear-dev/forebear/stdlib/sasy"
 )
 
 const maxSummary = 4
@@ -120,7 +121,7 @@ func (e *explainer) owner(origin proof.Origin) string {
 		return "an earlier grant"
 	case origin.Entry != "":
 		return e.name(origin.Entry)
-	case origin.Source.Name == "call" || origin.Source.Name == "http":
+	case slices.Contains([]string{"call", "http", sasy.Actions}, origin.Source.Name):
 		return "this call"
 	}
 	return origin.Source.Name
