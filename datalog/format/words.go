@@ -62,7 +62,7 @@ func wordsOf(tokens []syntax.Token, file *syntax.File) []word {
 		w.Text = strings.ReplaceAll(w.Text, "\r\n", "\n")
 		isFact, starting := starts[token.Pos]
 		if w.between = starting; starting {
-			if code >= 0 && !(isFact && inFact) && !breaksIn(words[code+1:]) {
+			if code >= 0 && (!isFact || !inFact) && !breaksIn(words[code+1:]) {
 				w.breaks = max(w.breaks, 1)
 			}
 			inFact, s.operand = isFact, false

@@ -68,9 +68,10 @@ func (l *linter) unknownTools(w *way) {
 		}
 	}
 	for _, lit := range w.literals {
-		if lit.op == "in" {
+		switch lit.op {
+		case "in":
 			check(w.resolve(lit.left), lit.options...)
-		} else if lit.op == "=" || lit.op == "!=" {
+		case "=", "!=":
 			left, right := w.resolve(lit.left), w.resolve(lit.right)
 			check(left, right.constant)
 			check(right, left.constant)
