@@ -12,6 +12,7 @@ import (
 type dispatcher struct {
 	always    []int32
 	selectors []*selector
+	gates     []*gate
 	choice    int
 }
 
@@ -23,10 +24,25 @@ type selector struct {
 	rules  map[string][]int32
 }
 
+// A gate is the rules that all start with one call, and so are skipped together if it has no rows.
+type gate struct {
+	invoke func(*machine) *result
+	rules  []int32
+}
+
 func (u *unit) dispatcher(rules []*plan.Rule) *dispatcher {
 	d := &dispatcher{choice: reserve(&u.choices, 1)}
+	gates := map[*plan.Procedure]*gate{}
 	for i, rule := range rules {
 		guard := rule.Guard
+		if call, gated := opening(rule.Body); gated && guard == nil {
+			if gates[call.Procedure] == nil {
+				gates[call.Procedure] = &gate{invoke: u.frame(nil).invoke(call)}
+				d.gates = append(d.gates, gates[call.Procedure])
+			}
+			gates[call.Procedure].rules = append(gates[call.Procedure].rules, int32(i))
+			continue
+		}
 		if guard == nil {
 			d.always = append(d.always, int32(i))
 			continue
@@ -43,9 +59,21 @@ func (u *unit) dispatcher(rules []*plan.Rule) *dispatcher {
 	return d
 }
 
+// opening is the call that a body cannot hold without a row of, if it starts with one that has no arguments.
+func opening(body plan.Body) (call plan.Call, found bool) {
+	if len(body) == 0 {
+		return call, false
+	}
+	if exists, nested := body[0].(plan.Exists); nested && !exists.Negated && len(exists.Bodies) == 1 {
+		return opening(exists.Bodies[0])
+	}
+	call, found = body[0].(plan.Call)
+	return call, found && len(call.Args) == 0
+}
+
 // candidates lists rules in their order.
 func (d *dispatcher) candidates(m *machine) []int32 {
-	chosen, merged := d.always, false
+	chosen := choice{rules: d.always, buffer: &m.choices[d.choice]}
 	for _, s := range d.selectors {
 		var cells []value.Value
 		if s.source.Reads == ir.ReadsRequest {
@@ -54,21 +82,37 @@ func (d *dispatcher) candidates(m *machine) []int32 {
 			cells = m.entryRows(s.buffer, s.source.SourceIndex, m.here, 1<<s.column)
 		}
 		for i := s.column; i < len(cells); i += len(s.source.Columns) {
-			switch rules := s.rules[cells[i].Text()]; {
-			case len(rules) == 0:
-			case len(chosen) == 0:
-				chosen = rules
-			case merged:
-				chosen = append(chosen, rules...)
-			default:
-				chosen, merged = append(append(m.choices[d.choice][:0], chosen...), rules...), true
-			}
+			chosen.add(s.rules[cells[i].Text()])
 		}
 	}
-	if merged {
-		slices.Sort(chosen)
-		chosen = slices.Compact(chosen)
-		m.choices[d.choice] = chosen
+	for _, g := range d.gates {
+		if r := g.invoke(m); r.outcome.holds || r.rows.len() > 0 {
+			chosen.add(g.rules)
+		}
 	}
-	return chosen
+	if chosen.merged {
+		slices.Sort(chosen.rules)
+		*chosen.buffer = slices.Compact(chosen.rules)
+		return *chosen.buffer
+	}
+	return chosen.rules
+}
+
+// A choice is one of the dispatcher's own lists, until a second has to be merged with it.
+type choice struct {
+	rules  []int32
+	buffer *[]int32
+	merged bool
+}
+
+func (c *choice) add(rules []int32) {
+	switch {
+	case len(rules) == 0:
+	case len(c.rules) == 0:
+		c.rules = rules
+	case c.merged:
+		c.rules = append(c.rules, rules...)
+	default:
+		c.rules, c.merged = append(append((*c.buffer)[:0], c.rules...), rules...), true
+	}
 }

@@ -29,7 +29,7 @@ func (s *State) Decide(ctx context.Context, request schema.Facts, dst []Finding)
 		return dst, err
 	}
 	findings, err := root.findings(m, dst)
-	if errors.Is(err, ErrBudget) {
+	if errors.Is(err, ErrBudget) && m.rule != nil {
 		err = fmt.Errorf("%w, in the rule at %s", err, m.rule.Where())
 	}
 	root.release(m)
@@ -41,6 +41,7 @@ func (s *State) Decide(ctx context.Context, request schema.Facts, dst []Finding)
 
 func (r *Root) findings(m *machine, dst []Finding) (findings []Finding, err error) {
 	defer m.catch(&err)
+	m.rule = nil
 	rows, settled := &m.results[r.rows].rows, -1
 	// The alternatives of one written rule are neighbours, and fill one table.
 	for candidates := r.dispatch.candidates(m); len(candidates) > 0; {
