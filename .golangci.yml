@@ -2,6 +2,9 @@ version: "2"
 linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, nilerr, unconvert, usestdlibvars]
+  settings:
+    misspell:
+      ignore-rules: [sasy]
   exclusions:
     presets: [std-error-handling]
 formatters:
