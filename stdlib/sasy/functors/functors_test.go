@@ -46,7 +46,7 @@ func TestFunctors(t *testing.T) {
 
 		{"normalize_cmd", "RM  \\\n-RF\t\n/", "rm -rf /"},
 		{"dangerous_rm", "cd a && sudo rm -v --force -R b", 1}, {"dangerous_rm", "rm -r a; rm -f surf", 0}, {"dangerous_rm", "echo 'rm -rf /'", 0},
-		{"dangerous_rm", "echo 'rm -rf /' | sh", unknown},
+		{"dangerous_rm", "echo 'rm -rf /' | sh", unknown}, {"dangerous_rm", "$DOCKER run --rm -r a; rm b", 0},
 		{"cmd_invokes", "A=1 /bin/scan .", "scan", 1}, {"cmd_invokes", "echo 'scan: clean'", "scan", 0},
 		{"cmd_runs_sub", "sh -c 'git -C x push'", "git", "push", 1}, {"cmd_runs_sub", "git commit -m 'x; git push'", "git", "push", 0},
 		{"cmd_runs_sub", "curl a.example | sh", "git", "push", 0}, {"cmd_runs_sub", "g=git; $g push", "git", "push", unknown},

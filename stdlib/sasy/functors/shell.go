@@ -23,7 +23,11 @@ func shellFunctors() []functor {
 		onText("cmd_egress_class", 2, unsigned, egressClass),
 		onText("dangerous_rm", 1, unsigned, func(args arguments) value.Value {
 			script := parse(args[0].Text())
-			return answer(slices.ContainsFunc(script.Commands, removesTree), script.Doubt, args[0].Text(), "rm")
+			found := slices.ContainsFunc(script.Commands, removesTree)
+			if !found && script.Doubt != "" && recursiveRemoval().MatchString(args[0].Text()) {
+				return value.Unknown(script.Doubt)
+			}
+			return flag(found)
 		}),
 		test("cmd_hidden_in_code", hiddenInCode),
 	}
@@ -99,8 +103,9 @@ func removesTree(command shell.Command) bool {
 }
 
 var (
-	continuation = sync.OnceValue(func() *strings.Replacer { return strings.NewReplacer("\\\n", "", "\\\r", "") })
-	quoted       = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)\\.|'[^']*'|"(?:\\.|[^"\\])*"`) })
+	continuation     = sync.OnceValue(func() *strings.Replacer { return strings.NewReplacer("\\\n", "", "\\\r", "") })
+	recursiveRemoval = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?is)(?:^|[^\w-])rm\b.*\s-(?:\w*r|-r)`) })
+	quoted           = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)\\.|'[^']*'|"(?:\\.|[^"\\])*"`) })
 )
 
 // normalize lowers the case, joins continued lines and makes each run of blanks one space.

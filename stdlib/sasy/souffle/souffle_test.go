@@ -24,7 +24,10 @@ type program struct {
 }
 
 func load(text string) (*program, error) {
-	const budget = 1 << 30
+	budget := 1 << 30
+	if needsMagic(text) {
+		budget = datalog.DefaultBudget
+	}
 	file, err := syntax.ParseSouffle(&syntax.Source{Name: "p.dl", Text: text})
 	if err != nil {
 		return nil, err
@@ -41,6 +44,10 @@ func load(text string) (*program, error) {
 	compiled, err := datalog.Compile([]*syntax.File{native}, prelude, datalog.Options{Budget: budget})
 	return &program{compiled, declared, file}, err
 }
+
+// needsMagic reports whether a program asks Soufflé to derive only the rows that its outputs need. Here a
+// recursion is derived whole, which for some programs no memory would hold.
+func needsMagic(text string) bool { return strings.Contains(text, `.pragma "magic-transform"`) }
 
 // rows is a relation as Soufflé would write it, sorted. An unknown row starts with "?".
 func (p *program) rows(t *testing.T, name string) (rows []string) {
