@@ -128,7 +128,8 @@ func (b browser) shoot(name string) {
 	if *screenshots == "" {
 		return
 	}
-	b.do(chromedp.EmulateViewport(1440, 900, chromedp.EmulateScale(1.5)))
+	// A capture just after a change of scale can have tiles that are not yet painted.
+	b.do(chromedp.EmulateViewport(1440, 900, chromedp.EmulateScale(1.5)), chromedp.Sleep(3*time.Second))
 	image, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
 	if err == nil {
 		err = os.WriteFile(*screenshots+"/"+name+".png", image, 0o644)
