@@ -19,6 +19,7 @@ import (
 const onceRule = `deny("already paid") :- call("pay", p), granted(_, "pay", earlier), earlier.id = p.id.`
 
 // watchMemory reports, when the benchmark ends, the most memory that the Go runtime held of the system's.
+// Build with CGO_ENABLED=0, as a release is: otherwise Pebble's memory is outside the runtime.
 func watchMemory(b *testing.B) {
 	debug.FreeOSMemory()
 	read := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
@@ -100,7 +101,7 @@ func BenchmarkDurable(b *testing.B) {
 
 // BenchmarkManySessions takes turns among 10,000 sessions until the data is ten times the cache's size.
 func BenchmarkManySessions(b *testing.B) {
-	const cacheBytes, sessions, rounds, messagesEach = 128 << 20, 10_000, 4, 12
+	const cacheBytes, sessions, rounds, messagesEach = 96 << 20, 10_000, 2, 12
 	padding := strings.Repeat(" ", 10*cacheBytes/(sessions*rounds*messagesEach))
 	watchMemory(b)
 	for b.Loop() {
