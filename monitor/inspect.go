@@ -6,7 +6,6 @@ import (
 	"github.com/forebear-dev/forebear/datalog"
 	"github.com/forebear-dev/forebear/datalog/schema"
 	"github.com/forebear-dev/forebear/graph"
-	"github.com/forebear-dev/forebear/internal/posset"
 )
 
 // A Viewpoint is a place to stand in a session. Looking from one stores and grants nothing. The zero
@@ -99,9 +98,9 @@ func (l *live) stand(st stance, needsLedger bool) (*scene, error) {
 // rewind hides all that came after a stored decision.
 func (s *scene) rewind(e *Entry) {
 	l := s.live
-	s.nodes = posset.Prefix(min(e.Nodes, l.graph.Len()))
+	s.nodes = s.nodes.Below(e.Nodes)
 	if l.ledger != nil {
-		s.seeGrants(posset.Prefix(l.ledger.before(e)))
+		s.seeGrants(l.ledger.all.Below(l.ledger.before(e)))
 	}
 	// An input that was missing then may have been recorded since.
 	if err := l.graph.CheckRecorded(e.Request.Shared, e.Request.Inputs, e.Nodes); err != nil {

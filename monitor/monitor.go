@@ -93,8 +93,8 @@ func Open(dir string, options Options) (*Monitor, error) {
 	if _, err := options.FS.Stat(path); options.MustExist && errors.Is(err, fs.ErrNotExist) {
 		return nil, refuse(ErrNotFound, "the folder %q holds no Forebear data", dir)
 	}
-	// Go's heap grows to twice what is live, and fragments, so these shares add up to less than half.
-	sessionBytes, diskBytes := options.CacheBytes/3, options.CacheBytes/10
+	// Go's heap grows to twice what is live, and fragments, so these shares add up to about a third.
+	sessionBytes, diskBytes := options.CacheBytes/4, options.CacheBytes/10
 	db, err := kv.Open(path, kv.Options{FS: options.FS, MemoryBytes: diskBytes, NoSync: options.NoSync})
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %q: %w", dir, err)
