@@ -7,12 +7,13 @@ import (
 	"github.com/forebear-dev/forebear/datalog/schema"
 	"github.com/forebear-dev/forebear/datalog/syntax"
 	"github.com/forebear-dev/forebear/datalog/value"
+	"github.com/forebear-dev/forebear/stdlib"
 )
 
 // matchedWords says which keywords and patterns of a constitution's rule match, if step is the rule that
 // tests them all at once: constitution_match(file, id) :- constitution_text(text), id in matching_rules(text, rules).
 func (e *explainer) matchedWords(step *proof.Step) (sentences []string) {
-	if step.Cond != nil || step.Truth != proof.True || step.Rule.Head.Name != "constitution_match" {
+	if step.Cond != nil || step.Truth != proof.True || step.Rule.Head.Name != "constitution_match" || !stdlib.IsConstitution(step.Rule.File()) {
 		return nil
 	}
 	var rules []value.Value
