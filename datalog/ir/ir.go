@@ -8,6 +8,7 @@ package ir
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/forebear-dev/forebear/datalog/schema"
 	"github.com/forebear-dev/forebear/datalog/syntax"
@@ -20,6 +21,16 @@ type Program struct {
 	Relations map[string]*Relation
 	Strata    []*Stratum // Each comes after all that it reads.
 	Outputs   []*Relation
+}
+
+// Source is the source of a shape and scope, or nil if the prelude has none.
+func (p *Program) Source(shape schema.Shape, scope schema.Scope) *Relation {
+	for _, source := range p.Prelude.Sources {
+		if source.Shape == shape && source.Scope == scope {
+			return p.Relations[source.Name]
+		}
+	}
+	return nil
 }
 
 // A Stratum is one derived relation, or several that are defined through each other.
@@ -90,6 +101,11 @@ type Rule struct {
 
 // IsFact reports whether the rule has no conditions, and so only constants in its head.
 func (r *Rule) IsFact() bool { return len(r.Body) == 0 }
+
+// OnlyJoins reports whether the rule has nothing but atoms, and distinct variables in its head.
+func (r *Rule) OnlyJoins() bool {
+	return len(VarsOf(r.Head...)) == len(r.Head) && !slices.ContainsFunc(r.Body, func(l *Literal) bool { return l.Kind != Atom })
+}
 
 // Row is a fact's values.
 func (r *Rule) Row() []value.Value {

@@ -99,6 +99,24 @@ func (l *Literal) Vars() []*Var {
 	return append(slices.Clip(l.Binds()), l.Needs...)
 }
 
+// Underlying is an atom's relation and arguments, seen through any relation that only renames another or
+// reorders its columns.
+func (l *Literal) Underlying() (*Relation, []*Var) {
+	relation, args := l.Relation, l.Args
+	for !relation.Recursive() && len(relation.Rules) == 1 {
+		rule := relation.Rules[0]
+		if !rule.OnlyJoins() || len(rule.Body) != 1 || len(rule.Body[0].Args) != len(args) {
+			break
+		}
+		inner := make([]*Var, len(args))
+		for i, column := range rule.Head {
+			inner[slices.Index(rule.Body[0].Args, column.Var)] = args[i]
+		}
+		relation, args = rule.Body[0].Relation, inner
+	}
+	return relation, args
+}
+
 // All yields every literal of b, at any depth.
 func (b Body) All() iter.Seq[*Literal] {
 	return func(yield func(*Literal) bool) { b.walk(yield) }

@@ -61,7 +61,7 @@ func (c *Catalog) study(stratum *ir.Stratum) {
 	for _, relation := range stratum.Relations {
 		for _, rule := range relation.Rules {
 			if !slices.ContainsFunc(rule.Body, func(l *ir.Literal) bool { return l.Kind == ir.Atom && c.isEmpty(l.Relation, stratum) }) {
-				c.rules[relation] = append(c.rules[relation], &ir.Rule{Written: rule.Written, Head: rule.Head, Body: c.lift(rule.Body)})
+				c.rules[relation] = append(c.rules[relation], &ir.Rule{Written: rule.Written, Head: rule.Head, Body: c.rewrite(rule.Body, ir.VarsOf(rule.Head...))})
 			}
 		}
 	}
@@ -81,18 +81,6 @@ func (c *Catalog) study(stratum *ir.Stratum) {
 // dropped, so the parts of a module that a policy does not configure are never indexed.
 func (c *Catalog) isEmpty(relation *ir.Relation, current *ir.Stratum) bool {
 	return relation.Source == nil && relation.Stratum != current && len(c.rules[relation]) == 0
-}
-
-// lift replaces each atom of a relation that has a lifted twin.
-func (c *Catalog) lift(body ir.Body) ir.Body {
-	body = slices.Clone(body)
-	for i, literal := range body {
-		if twin := c.lifted[literal.Relation]; twin != nil {
-			entry := &ir.Var{Name: "the node behind " + literal.Relation.Name, Type: twin.Columns[len(literal.Args)]}
-			body[i] = &ir.Literal{Kind: ir.Atom, Pos: literal.Pos, Relation: twin, Args: append(slices.Clip(literal.Args), entry)}
-		}
-	}
-	return body
 }
 
 // findAnchor tries each column, the same one for every relation of the stratum.
@@ -171,8 +159,9 @@ func (c *Catalog) anchorOf(literal *ir.Literal) *ir.Var {
 // A lookback checks that some literals speak only of one node and of nodes that it depends on.
 type lookback struct {
 	*Catalog
-	node  *ir.Var
-	scope schema.Scope
+	node   *ir.Var
+	scope  schema.Scope
+	nested bool
 
 	recursion *ir.Stratum // The stratum being tried, whose atoms are taken to be anchored at column.
 	column    int
@@ -192,10 +181,10 @@ func (l *lookback) rule(body ir.Body) (earlier map[*ir.Var]bool, ok bool) {
 	return l.body(body, nil)
 }
 
-// anchored is a literal's anchor. Only recursion may look back through `precedes`: elsewhere it would
-// index a row for every pair of nodes, which a check can test on demand instead.
+// anchored is a literal's anchor. Only a recursion or a subquery may look back through `precedes`: a plain
+// rule would index a row for every pair of nodes, which a check can test on demand instead.
 func (l *lookback) anchored(literal *ir.Literal) (*anchor, *ir.Var) {
-	if l.recursion != nil && literal.Kind == ir.Atom && literal.Relation.Is(schema.Precedes) {
+	if (l.recursion != nil || l.nested) && literal.Kind == ir.Atom && literal.Relation.Is(schema.Precedes) {
 		return &anchor{column: 1, scope: literal.Relation.Source.Scope, earlier: 1 << 0}, literal.Args[1]
 	}
 	return l.anchors[literal.Relation], l.anchorOf(literal)
@@ -225,7 +214,9 @@ func (l *lookback) body(body ir.Body, outer map[*ir.Var]bool) (earlier map[*ir.V
 
 func (l *lookback) literal(literal *ir.Literal, earlier map[*ir.Var]bool) bool {
 	for _, nested := range literal.Bodies {
-		if _, ok := l.body(nested, earlier); !ok {
+		inner := *l
+		inner.nested = true
+		if _, ok := inner.body(nested, earlier); !ok {
 			return false
 		}
 	}

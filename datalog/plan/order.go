@@ -107,19 +107,9 @@ func (b *builder) splitOff(loop *ir.Literal) bool {
 	if b.bag || loop == b.delta {
 		return false
 	}
-	part, reached := ir.Body{loop}, map[*ir.Var]bool{}
-	for i := 0; i < len(part); i++ {
-		for _, v := range part[i].Vars() {
-			if b.bound[v] || reached[v] {
-				continue
-			}
-			reached[v] = true
-			for _, other := range b.pending {
-				if slices.Contains(other.Vars(), v) && !slices.Contains(part, other) {
-					part = append(part, other)
-				}
-			}
-		}
+	part, reached := connected(b.pending, loop.Vars(), b.bound)
+	if len(part) == 0 {
+		part = ir.Body{loop}
 	}
 	if b.stopsSoon && len(part) == len(b.pending) || overlaps(ir.VarsOf(b.wanted...), reached) {
 		return false
@@ -185,7 +175,7 @@ func (b *builder) subquery(literal *ir.Literal) option {
 		for i, body := range literal.Bodies {
 			inner := b.nested(body)
 			if inner.bag = literal.Op.CountsDuplicates(); !inner.bag {
-				inner.pending = b.lift(body)
+				inner.pending = b.rewrite(body, append(ir.VarsOf(literal.Targets...), literal.Needs...))
 			}
 			if inner.stopsSoon = literal.Kind == ir.Exists; !inner.stopsSoon {
 				inner.op, inner.wanted = literal.Op, literal.Targets[i:i+1]

@@ -44,7 +44,7 @@ func (c *Catalog) Goal(goal *ir.Goal) *Procedure {
 	p, root := c.planner(), &Procedure{Params: goal.Params}
 	p.adHoc = true
 	for _, rule := range goal.Rules {
-		b := p.builder(&ir.Rule{Written: rule.Written, Body: c.lift(rule.Body)}, &root.Scans)
+		b := p.builder(&ir.Rule{Written: rule.Written, Body: c.rewrite(rule.Body, append(ir.VarsOf(rule.Head...), goal.Params...))}, &root.Scans)
 		b.bind(goal.Params...)
 		root.Rules = append(root.Rules, b.rule(nil, rule.Head))
 	}

@@ -70,8 +70,14 @@ func (d *draft) generate() {
 		d.add("granted(_, %s, %s)", d.argument(tool), d.argument(record))
 	case 1:
 		d.add("%s(%s)", pick(d.Rand, []string{"input", "ancestor"}), d.argument(node))
-	case 2, 3:
+	case 2:
 		d.add("%s(%s, %s)", pick(d.Rand, []string{"parent", "precedes"}), d.argument(node), d.argument(node))
+	case 3:
+		later := d.argument(node)
+		earlier := d.fresh(node)
+		d.add("precedes(%s, %s)", earlier, later)
+		d.entryAtom(earlier)
+		d.entryAtom(later)
 	case 4, 5, 6, 7:
 		derived := d.relations[max(d.IntN(len(d.relations)), d.IntN(len(d.relations)))]
 		var args []string
