@@ -47,7 +47,7 @@ type serveCommand struct {
 	OIDCRolesClaim  string `name:"oidc-roles-claim" group:"Identity" default:"roles" help:"The claim that lists the roles."`
 	OIDCTenantClaim string `name:"oidc-tenant-claim" group:"Identity" placeholder:"NAME" help:"The claim that names the tenant."`
 
-	CacheMiB    uint16 `name:"cache-mib" group:"Limits" placeholder:"256" help:"Memory for the sessions in use."`
+	CacheMiB    uint16 `name:"cache-mib" group:"Limits" placeholder:"512" help:"Memory for sessions and the disk's cache."`
 	RequestMiB  uint16 `name:"request-mib" group:"Limits" placeholder:"32" help:"The size of one request."`
 	Rate        uint32 `group:"Limits" placeholder:"100000" help:"Requests a second from one principal."`
 	InFlight    uint32 `group:"Limits" placeholder:"4096" help:"Requests in progress from one principal."`

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"connectrpc.com/connect"
+	_ "google.golang.org/grpc/reflection/grpc_reflection_v1alpha" // Registers the descriptor of a service that is served.
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/dynamicpb"
@@ -108,6 +109,7 @@ func methods(t *testing.T, s *servertest.Server) (all []protoreflect.MethodDescr
 				method := file.Services().Get(i).Methods().Get(j)
 				if _, found := served[procedureOf(method)]; found {
 					all = append(all, method)
+					delete(served, procedureOf(method))
 				} else if file.Package() == "forebear.v1" {
 					t.Errorf("%s is in the schema, but is not served", method.FullName())
 				}
@@ -115,8 +117,8 @@ func methods(t *testing.T, s *servertest.Server) (all []protoreflect.MethodDescr
 		}
 		return true
 	})
-	if len(all) < 30 {
-		t.Fatalf("found only %d methods", len(all))
+	if len(served) > 0 || len(all) == 0 {
+		t.Fatalf("found %d methods, and no descriptor for %v", len(all), served)
 	}
 	return all
 }
