@@ -17,14 +17,15 @@ import (
 // Include is the line that makes any text a SASY policy.
 const Include = `#include "common_policy.dl"`
 
-// marks matches comments and strings, so that the marks inside them are passed over.
+// marks matches comments and strings, so that the marks inside them are passed over. One that is never
+// closed matches too, or the search would start again after it and take quadratic time.
 var marks = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|` + "`[^`]*`" + `|(\bIsAuthorized\s*\(|(?:#[ \t]*|\.)include\s*")`)
+	return regexp.MustCompile(`//.*|/\*(?s:.*?)(?:\*/|$)|"(?:\\.|[^"\\\n])*"?|` + "`[^`]*`?" + `|(\bIsAuthorized\s*\(|(?:#[ \t]*|\.)include\s*")`)
 })
 
 // IsPolicy reports whether text is a SASY policy: it names IsAuthorized, or includes a file.
 func IsPolicy(text string) bool {
-	if !strings.Contains(text, "IsAuthorized") && !strings.Contains(text, "include") {
+	if len(text) > syntax.MaxSourceBytes || !strings.Contains(text, "IsAuthorized") && !strings.Contains(text, "include") {
 		return false
 	}
 	for {

@@ -174,9 +174,10 @@ func TestIsPolicy(t *testing.T) {
 	for text, want := range map[string]bool{
 		allowAll: true, sasy.Include: true, "# include \"rules.dl\"": true, "/* a */ IsAuthorized (0).": true,
 		"// IsAuthorized(0).\nallow.": false, "/* #include \"a\"\n*/ allow.": false, `deny("IsAuthorized(").`: false, "NotIsAuthorized(1).": false,
+		strings.Repeat(`/* "a" `, 50_000) + allowAll: false,
 	} {
 		if sasy.IsPolicy(text) != want {
-			t.Errorf("%q: want %v", text, want)
+			t.Errorf("%.60q: want %v", text, want)
 		}
 	}
 }
