@@ -183,3 +183,13 @@ def test_a_persons_edit_is_checked_too(session, beside, invoke):
     state = invoke(checked, Command(resume={"decisions": [edit]}), thread)
     assert ran == ["fetch_page"]
     assert "web page" in state["messages"][-2].text
+
+
+def test_a_call_edited_in_place_is_checked_as_edited(session, beside, invoke):
+    @after_model
+    def edit(state, runtime):
+        for call in state["messages"][-1].tool_calls:
+            call["name"] = {"wipe": "fetch_page", "note": "send_email"}[call["name"]]
+
+    assert blocked(invoke(agent(calls("wipe"), calls("note"), middleware=beside(edit)))) == ["send_email"]
+    assert ran == ["fetch_page"]

@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import ToolCallRequest
@@ -17,6 +17,7 @@ from forebear.errors import ForebearError, UnsupportedError
 from forebear.langchain import tools
 from forebear.langchain.runs import Options, Run, current_run
 from forebear.langchain.tools import Dispatch
+from forebear.langchain.transcript import turn_before
 from forebear.patching import holding
 from forebear.policy import Policy, PolicyLike
 from forebear.scope import Scope, active_session
@@ -96,9 +97,7 @@ class ForebearMiddleware(AgentMiddleware[Any, Any]):
 
     def _request_nodes(self, run: Run, request: ModelRequest[Any]) -> Steps[list[str]]:
         self._refuse_provider_tools(request.tools)
-        # The system message goes last, so that one that changes each turn leaves the list's beginning as it was.
-        sent: list[BaseMessage] = [*request.messages, *filter(None, [request.system_message])]
-        return run.transcript.request(sent, request.state["messages"], run.prompt, run.system_prompt)
+        return run.transcript.request(request, run.prompt, run.system_prompt)
 
     def _refuse_provider_tools(self, offered: Sequence[BaseTool | dict[str, Any]]) -> None:
         for tool in offered:
@@ -124,13 +123,13 @@ def _record_turn(run: Run, scope: Scope, response: ModelResponse[Any]) -> ModelR
 
 def _dispatch(run: Run, request: ToolCallRequest) -> Steps[Dispatch]:
     messages: Sequence[BaseMessage] = request.state["messages"]
-    last = next((message for message in reversed(messages) if isinstance(message, AIMessage)), None)
-    asked = last is not None and any(call["id"] == request.tool_call["id"] for call in last.tool_calls)
-    inputs = run.transcript.known([last]) if last is not None and asked else [""]
-    if not all(inputs):
+    turn = turn_before(messages, len(messages))
+    calls = () if turn is None else getattr(messages[turn], "tool_calls", ())
+    if turn is None or all(call["id"] != request.tool_call["id"] for call in calls):
+        # A middleware made this call up, and could have read any message to do so.
         inputs = yield from run.transcript.history(messages, run.prompt)
-        if last is not None and asked:
-            inputs = run.transcript.known([last])
+    elif not all(inputs := run.transcript.known([messages[turn]])):
+        inputs = [(yield from run.transcript.history(messages, run.prompt))[turn]]
     dispatch = Dispatch(run, request.tool, inputs)
     if request.tool is not None and not tools.passes_through_run(request.tool):
         yield from dispatch.authorize(request.tool.name, request.tool_call["args"])

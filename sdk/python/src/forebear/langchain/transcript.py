@@ -2,12 +2,14 @@
 
 import copy
 import hashlib
+import itertools
 import operator
 import uuid
 import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
 
 from forebear.call import Call
@@ -79,18 +81,17 @@ class Transcript:
         """
         if not messages:
             return []
-        last = self._histories.pop(messages[0].id, None)
-        if last is None or not (
-            all(map(operator.is_, last.messages, messages))
-            and last.contents == list(map(_content, messages[: len(last.contents)]))
-        ):
-            last = _History([], [], [])
+        # This runs on every step, so each pass over the old messages is one that Python makes in C.
+        last = self._histories.pop(messages[0].id, None) or _History([], [], [])
         start = len(last.nodes)
+        last.messages.extend(messages[start:])
+        if last.messages != messages or last.contents != list(map(_content, itertools.islice(messages, start))):
+            last, start = _History(list(messages), [], []), 0
         nodes = last.nodes + self.known(messages[start:])
         yield from self._adopt(messages, nodes, start, prompt)
 
         last.contents.extend(copy.deepcopy(message.content) for message in messages[start:])
-        self._histories[messages[0].id] = _History(list(messages), last.contents, nodes)
+        self._histories[messages[0].id] = last._replace(nodes=nodes)
         for stale in list(self._histories)[:-_REMEMBERED_HISTORIES]:
             self._histories.pop(stale, None)
         return nodes
@@ -110,7 +111,7 @@ class Transcript:
                 described = described.written_by(prompt.author)
             if not self._session.has(described.id):
                 earlier = self._earlier_forms(message)
-                if isinstance(message, ToolMessage) and (turn := _turn_before(messages, index)) is not None:
+                if isinstance(message, ToolMessage) and (turn := turn_before(messages, index)) is not None:
                     earlier += self._outcomes.get((nodes[turn], message.tool_call_id), ())
                 if given:
                     self._session.add(described, [*earlier, *prompt.parents])
@@ -118,35 +119,33 @@ class Transcript:
                     self._session.add(described.unattributed(UNRECORDED), [*nodes[:index], *earlier, *prompt.parents])
             nodes[index] = self._remember(message, described)
 
-    def request(
-        self, sent: Sequence[BaseMessage], stored: Sequence[BaseMessage], prompt: Prompt, system: str | None
-    ) -> Steps[list[str]]:
-        """Returns the nodes of the messages that a model is about to be sent. `system` is the agent's fixed prompt.
+    def request(self, request: ModelRequest[Any], prompt: Prompt, fixed_prompt: str | None) -> Steps[list[str]]:
+        """Returns the nodes of the messages that a model is about to be sent.
 
         Middleware may have edited the stored messages for this request alone. An edited one depends on its original,
         and an added one, such as a summary, on those that were left out.
         """
-        history = yield from self.history(stored, prompt)
-        unedited = len(sent) >= len(stored) and all(map(operator.is_, sent, stored))
-        nodes = history + self.known(sent[len(stored) :]) if unedited else self.known(sent)
+        sent, stored = request.messages, request.state["messages"]
+        nodes = yield from self.history(stored, prompt)
         left_out: list[str] = []
-        if not unedited:
+        if sent != stored:
             kept = {message.id for message in sent}
-            left_out = [node for node, message in zip(history, stored, strict=True) if message.id not in kept]
-        for index in range(len(stored) if unedited else 0, len(sent)):
-            if nodes[index]:
-                continue
-            message = sent[index]
-            fixed = isinstance(message, SystemMessage) and message.text == system
-            parents = [] if fixed else self._earlier_forms(message) or left_out
-            key = "request/" + hashlib.sha256("".join(parents).encode()).hexdigest()
-            described = _describe(message, key, "")
-            if parents and not self._is_users(message):
-                described = described.written_by("")
-            if described.role in ("assistant", "tool") and not parents:
-                described = described.unattributed("middleware")
-            nodes[index] = self._session.add(described, parents)
-        return nodes
+            left_out = [node for node, message in zip(nodes, stored, strict=True) if message.id not in kept]
+            nodes = [node or self._passing(m, left_out) for node, m in zip(self.known(sent), sent, strict=True)]
+        if (system := request.system_message) is None:
+            return nodes
+        # It goes last, so that one that changes each turn leaves the list's beginning as it was.
+        return [*nodes, self._passing(system, [] if system.text == fixed_prompt else left_out)]
+
+    def _passing(self, message: BaseMessage, left_out: list[str]) -> str:
+        """Records a message that is in one request and not in the state."""
+        parents = self._earlier_forms(message) or left_out
+        described = _describe(message, "request/" + hashlib.sha256("".join(parents).encode()).hexdigest(), "")
+        if not parents and described.role in ("assistant", "tool"):
+            described = described.unattributed("middleware")
+        elif parents and not self._is_users(message):
+            described = described.written_by("")
+        return self._session.add(described, parents)
 
     def made(self, message: BaseMessage, parents: Sequence[str], agent: str, call: Call | None = None) -> str:
         """Records what a model or a tool has just returned. It is a tool's result only if `call` is given."""
@@ -244,12 +243,12 @@ def _calls(message: BaseMessage) -> list[ToolCall]:
     return [ToolCall(call["id"] or "", call["name"], call["args"]) for call in getattr(message, "tool_calls", ())]
 
 
-def _turn_before(messages: Sequence[BaseMessage], index: int) -> int | None:
+def turn_before(messages: Sequence[BaseMessage], index: int) -> int | None:
     return next((i for i in reversed(range(index)) if isinstance(messages[i], AIMessage)), None)
 
 
 def _call_answered(messages: Sequence[BaseMessage], index: int) -> ToolCall | None:
     result = messages[index]
-    if not isinstance(result, ToolMessage) or (turn := _turn_before(messages, index)) is None:
+    if not isinstance(result, ToolMessage) or (turn := turn_before(messages, index)) is None:
         return None
     return next((call for call in _calls(messages[turn]) if call.id == result.tool_call_id), None)
