@@ -53,6 +53,9 @@ func (r *Runner) watch(policy *monitor.Policy, file *File) (watched []watchedRul
 		}
 		lines := strings.Split(written.Text, "\n")
 		for _, relation := range policy.Relations() {
+			if stdlib.IsConstitution(written.Name) && !slices.Contains([]string{"deny", "ask", "warn"}, relation.Name) {
+				continue // Its other relations are the translator's.
+			}
 			for _, rule := range relation.Rules {
 				if rule.Source != written || rule.Body == nil {
 					continue

@@ -2,6 +2,7 @@ package why
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/forebear-dev/forebear/datalog/proof"
 	"github.com/forebear-dev/forebear/datalog/schema"
@@ -10,22 +11,22 @@ import (
 	"github.com/forebear-dev/forebear/stdlib"
 )
 
-// matchedWords says which keywords and patterns of a constitution's rule match, if step is the rule that
-// tests them all at once: constitution_match(file, id) :- constitution_text(text), id in matching_rules(text, rules).
+// matchedWords says which keywords and patterns match, if step is a constitution's rule that fired. The
+// proof cannot, since the rules are all tested at once by matching_rules(text, rules).
 func (e *explainer) matchedWords(step *proof.Step) (sentences []string) {
-	if step.Cond != nil || step.Truth != proof.True || step.Rule.Head.Name != "constitution_match" || !stdlib.IsConstitution(step.Rule.File()) {
+	if step.Cond != nil || step.Truth != proof.True || !stdlib.IsConstitution(step.Rule.File()) || len(step.Rule.Head.Args) != 1 {
 		return nil
 	}
-	var rules []value.Value
-	syntax.Walk(step.Rule.Body, func(node syntax.Node) bool {
-		if constant, ok := node.(*syntax.Const); ok {
-			rules = append(rules, constant.Value.Elements()...)
-		}
-		return true
-	})
+	reason, ok := step.Rule.Head.Args[0].(*syntax.Const)
+	if !ok {
+		return nil
+	}
+	text, rules := matchedIn(step)
 	functions := e.Policy.Prelude.Functions
 	matcher := slices.IndexFunc(functions, func(f schema.Function) bool { return f.Name == "matching_rules" && f.Prepare != nil })
-	rule := slices.IndexFunc(rules, func(rule value.Value) bool { return value.Equal(rule.Field("id"), step.Values[0].Value) })
+	rule := slices.IndexFunc(rules, func(rule value.Value) bool {
+		return strings.HasPrefix(reason.Value.Text(), "["+rule.Field("id").Text()+"] ")
+	})
 	if matcher < 0 || rule < 0 {
 		return nil
 	}
@@ -37,11 +38,35 @@ func (e *explainer) matchedWords(step *proof.Step) (sentences []string) {
 			words = append(words, value.Object(value.Member{Key: "id", Value: sentence}, value.Member{Key: kind + "s", Value: value.Array(word)}))
 		}
 	}
-	args := []value.Value{step.Steps[0].Values[0].Value, value.Array(words...)}
+	args := []value.Value{text, value.Array(words...)}
 	if match, _ := functions[matcher].Prepare(args); match != nil {
 		for _, sentence := range match(args).Elements() {
 			sentences = append(sentences, sentence.Text())
 		}
 	}
 	return sentences
+}
+
+// matchedIn finds the arguments that matching_rules had in a proof.
+func matchedIn(step *proof.Step) (text value.Value, rules []value.Value) {
+	for _, inner := range step.Steps {
+		if atom, ok := inner.Cond.(*syntax.Atom); ok && atom.Name == "constitution_text" && len(inner.Values) == 1 {
+			text = inner.Values[0].Value
+		}
+		syntax.Walk(inner.Cond, func(node syntax.Node) bool {
+			if call, ok := node.(*syntax.Call); ok && call.Name == "matching_rules" {
+				if list, ok := call.Args[1].(*syntax.Const); ok {
+					rules = list.Value.Elements()
+				}
+			}
+			return true
+		})
+		if rules != nil {
+			return text, rules
+		}
+		if text, rules := matchedIn(inner); rules != nil {
+			return text, rules
+		}
+	}
+	return text, nil
 }
