@@ -166,7 +166,11 @@ func (r request) Scope(scope schema.Scope) posset.Set {
 	case schema.Earlier:
 		return r.union(r.parents())
 	default:
-		return posset.Prefix(r.Len(scope.Log()))
+		var all posset.Set
+		for position := range r.Len(scope.Log()) {
+			all = all.With(position)
+		}
+		return all
 	}
 }
 

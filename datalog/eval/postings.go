@@ -82,7 +82,7 @@ func (p *postings) fold(m *machine, v *view, w window) summary {
 	end := p.end(w)
 	tree, start, last := w.set.Parts()
 	split := p.search(end, start)
-	return f.merge(f.tree(tree, 0, 0, split), f.word(last, start, split, end))
+	return f.merge(f.root(tree, split, recentWords), f.word(last, start, split, end))
 }
 
 type folder struct {
@@ -101,6 +101,32 @@ func (f *folder) word(word uint64, start, from, to int) (folded summary) {
 			}
 			folded = f.merge(f.single(f.list[i:i+1:i+1], amount), folded)
 		}
+	}
+	return folded
+}
+
+// How far back to look for the tree of an earlier check on the same branch.
+const recentWords = 16
+
+// root folds those of list[:to] that are in a whole tree. Most often the tree has only grown by a word or
+// two since it was last folded.
+func (f *folder) root(tree *posset.Tree, to, patience int) summary {
+	if tree == nil || to == 0 {
+		return summary{}
+	}
+	folded, known := f.folded[tree]
+	if known {
+		return folded
+	}
+	shorter, start, word := tree.Grown()
+	if word == 0 || patience == 0 {
+		return f.tree(tree, 0, 0, to)
+	}
+	to = f.search(to, start+posset.WordSize)
+	split := f.search(to, start)
+	folded = f.merge(f.root(shorter, split, patience-1), f.word(word, start, split, to))
+	if patience == recentWords {
+		f.remember(tree, folded)
 	}
 	return folded
 }
@@ -134,7 +160,7 @@ func (f *folder) tree(tree *posset.Tree, start, from, to int) summary {
 // remember starts afresh once the summaries outnumber the postings several times over, as they come to
 // when old scopes pile up. Folding again then costs less than they did.
 func (f *folder) remember(tree *posset.Tree, folded summary) {
-	const bytesPerSummary = 96 + posset.TreeSize
+	const bytesPerSummary = 96
 	if f.folded == nil || len(f.folded) > 32+4*len(f.list) {
 		*f.meter -= len(f.folded) * bytesPerSummary
 		f.folded = map[*posset.Tree]summary{}

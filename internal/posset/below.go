@@ -26,11 +26,11 @@ func (t *Tree) before(at int32) *Tree {
 	case at == 0:
 		return nil
 	case t.height == 0:
-		words := *t.words
+		words := t.words
 		clear(words[at:])
 		return leaf(words)
 	}
-	children, slot := *t.children, t.slot(at)
+	children, slot := t.children, t.slot(at)
 	children[slot] = children[slot].before(at % (t.span() / fanout))
 	clear(children[slot+1:])
 	return branch(children, t.height)

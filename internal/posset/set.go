@@ -30,26 +30,22 @@ type Set struct {
 
 // A Tree holds the words of one aligned span of positions: as words at height 0, as subtrees above it.
 type Tree struct {
-	children *[fanout]*Tree
-	words    *[fanout]uint64
 	height   int32
 	serial   uint32
+	children [fanout]*Tree
+	words    [fanout]uint64
+
+	// If added is not 0, the tree is shorter with that word, which is number addedAt, above all of it.
+	shorter *Tree
+	added   uint64
+	addedAt int32
 }
 
 // TreeSize is the number of bytes that one Tree takes.
-const TreeSize = 24 + 8*fanout
+const TreeSize = 32 + 16*fanout
 
 // Of two equal trees a union keeps the older, so that branches which meet go back to sharing.
 var serials atomic.Uint32
-
-// Prefix is the set of the positions below n.
-func Prefix(n int) Set {
-	var s Set
-	for at := 0; at*WordSize < n; at++ {
-		s = s.withWord(int32(at), ^uint64(0)>>max((at+1)*WordSize-n, 0))
-	}
-	return s
-}
 
 // Empty reports whether s has no positions.
 func (s Set) Empty() bool { return s.last == 0 }
@@ -95,7 +91,9 @@ func (s Set) withWord(at int32, word uint64) Set {
 	case s.Empty():
 		return Set{last: word, at: at}
 	default:
-		return Set{tree: s.tree.put(s.at, s.last), last: word, at: at}
+		longer := s.tree.put(s.at, s.last)
+		longer.shorter, longer.added, longer.addedAt = s.tree, s.last, s.at
+		return Set{tree: longer, last: word, at: at}
 	}
 	return s
 }

@@ -40,14 +40,6 @@ func TestSetsAgreeWithMaps(t *testing.T) {
 	}
 }
 
-func TestPrefix(t *testing.T) {
-	for _, n := range []int{0, 1, 63, 64, 65, 4096, 5000} {
-		if set := Prefix(n); set.Len() != n || set.Max() != n-1 {
-			t.Errorf("Prefix(%d) has %d positions up to %d", n, set.Len(), set.Max())
-		}
-	}
-}
-
 func TestUnionWithAnAncestorSharesTheTree(t *testing.T) {
 	var early, late Set
 	for position := 0; position < 100_000; position += 3 {

@@ -19,6 +19,12 @@ func (t *Tree) Slot(i int) (*Tree, uint64) {
 	return t.children[i], 0
 }
 
+// Grown says how t was made, if it was by adding one word above a shorter tree, which may be nil. The word
+// is 0 otherwise. It holds only where t starts at position 0.
+func (t *Tree) Grown() (shorter *Tree, start int, word uint64) {
+	return t.shorter, int(t.addedAt) * WordSize, t.added
+}
+
 // span is the number of words that t covers.
 func (t *Tree) span() int32 { return fanout << (fanoutBits * t.height) }
 
@@ -37,14 +43,14 @@ func putAt(t *Tree, height, at int32, word uint64) *Tree {
 	if height == 0 {
 		var words [fanout]uint64
 		if t != nil {
-			words = *t.words
+			words = t.words
 		}
 		words[at%fanout] = word
 		return leaf(words)
 	}
 	var children [fanout]*Tree
 	if t != nil {
-		children = *t.children
+		children = t.children
 	}
 	slot := at >> (fanoutBits * height) % fanout
 	children[slot] = putAt(children[slot], height-1, at, word)
@@ -52,11 +58,11 @@ func putAt(t *Tree, height, at int32, word uint64) *Tree {
 }
 
 func leaf(words [fanout]uint64) *Tree {
-	return &Tree{words: &words, serial: serials.Add(1)}
+	return &Tree{words: words, serial: serials.Add(1)}
 }
 
 func branch(children [fanout]*Tree, height int32) *Tree {
-	return &Tree{children: &children, height: height, serial: serials.Add(1)}
+	return &Tree{children: children, height: height, serial: serials.Add(1)}
 }
 
 func (t *Tree) raised(height int32) *Tree {
@@ -78,19 +84,19 @@ func union(a, b *Tree) *Tree {
 		a, b = b, a
 	}
 	if a.height == 0 {
-		words := *a.words
+		words := a.words
 		for i := range words {
 			words[i] |= b.words[i]
 		}
 		switch words {
-		case *a.words:
+		case a.words:
 			return a
-		case *b.words:
+		case b.words:
 			return b
 		}
 		return leaf(words)
 	}
-	children := *a.children
+	children := a.children
 	if b.height < a.height {
 		children[0] = union(children[0], b).raised(a.height - 1)
 	} else {
@@ -99,9 +105,9 @@ func union(a, b *Tree) *Tree {
 		}
 	}
 	switch {
-	case children == *a.children:
+	case children == a.children:
 		return a
-	case b.height == a.height && children == *b.children:
+	case b.height == a.height && children == b.children:
 		return b
 	}
 	return branch(children, a.height)
