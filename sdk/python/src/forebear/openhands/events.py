@@ -25,6 +25,8 @@ def event_arguments(event: ActionEvent) -> object:
 
 def text(event: LLMConvertibleEvent) -> str:
     """Returns what the model is shown."""
+    if isinstance(event, ActionEvent):
+        return "\n".join(content_to_str(event.thought))
     if isinstance(event, ObservationEvent):
         return "\n".join([observation_text(event.observation), *content_to_str(event.extended_content)])
     return "\n".join(content_to_str(event.to_llm_message().content))
