@@ -189,7 +189,11 @@ func (s *scope) aggregate(written *syntax.Aggregate) *ir.Expr {
 	}
 	around := &scope{normaliser: s.normaliser, outer: s, hides: own}
 	wanted := mentions(written.Of)
-	alternatives := s.alternatives(written.Body, around, wanted)
+	distinguishing := wanted
+	if op == ir.Count || op == ir.Sum { // Each value that a `;` gives a variable is a row, even if nothing reads it.
+		distinguishing = slices.Concat(wanted, alwaysMentioned(written.Body))
+	}
+	alternatives := s.alternatives(written.Body, around, distinguishing)
 	if op.CountsDuplicates() && len(alternatives) > 1 {
 		alternatives = disjoint(alternatives, around)
 	}

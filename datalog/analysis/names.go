@@ -26,6 +26,26 @@ func directMentions[N syntax.Node](nodes ...N) []string {
 	return found.names
 }
 
+// alwaysMentioned is the direct mentions that cond has whichever way each `;` goes.
+func alwaysMentioned(cond syntax.Cond) (names []string) {
+	switch cond := cond.(type) {
+	case *syntax.And:
+		for _, part := range cond.Conds {
+			names = append(names, alwaysMentioned(part)...)
+		}
+	case *syntax.Or:
+		names = alwaysMentioned(cond.Conds[0])
+		for _, choice := range cond.Conds[1:] {
+			others := alwaysMentioned(choice)
+			names = slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(others, name) })
+		}
+	default:
+		names = directMentions(cond)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 func hasWildcard(node syntax.Node) (has bool) {
 	walkDirect(node, func(v *syntax.Var) { has = has || v.Name == wildcard })
 	return has

@@ -1,0 +1,33 @@
+package datalog_test
+
+import (
+	"testing"
+
+	"github.com/forebear-dev/forebear/internal/naive"
+)
+
+// The naive evaluator shares package analysis with the real one, so what that decides is pinned here.
+
+func expectTruth(t *testing.T, facts, condition, args string, want naive.Truth) {
+	t.Helper()
+	h, last := chain(`{"to":["a","b"],"cc":["c"]}`)
+	state := compile(t, facts+`deny("r") :- call(_, a), `+condition+".").NewState(h)
+	if got := decide(t, state, request{host: h, call: naive.Call{Tool: "t", Args: args}, inputs: last})[`deny["r"]`]; got != want {
+		t.Errorf("%s on %s: got truth %d, want %d", condition, args, got, want)
+	}
+}
+
+func TestRowsOfAChoiceCountAlikeWhereverItStands(t *testing.T) {
+	for _, condition := range []string{
+		`3 = count : { x in a.to ; x in a.cc }`,
+		`3 = count : { call(t, b), (x in b.to ; x in b.cc) }`,
+		`3 = count : { call(_, b), (x in b.to ; x in b.cc) }`,
+		`3 = count : { call(_, b), (x in b.to ; x in b.cc), x != "" }`,
+		`3 = count : { result(_, _, r, _), (x in r.to ; (x in r.cc ; x in r.bcc)) }`,
+		`3 = sum 1 : { result(n, _, r, _), (x in r.to ; x in r.cc) }`,
+		`1 = count : { result(_, _, r, _), ("b" in r.to ; "b" in r.cc) }`,
+		`2 = count : { result(_, _, _, _) ; result(_, _, _, _) }`,
+	} {
+		expectTruth(t, "", condition, `{"to":["a","b"],"cc":["c"]}`, naive.True)
+	}
+}
