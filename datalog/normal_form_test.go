@@ -31,3 +31,7 @@ func TestRowsOfAChoiceCountAlikeWhereverItStands(t *testing.T) {
 		expectTruth(t, "", condition, `{"to":["a","b"],"cc":["c"]}`, naive.True)
 	}
 }
+
+func TestAJoinOfFactsKeepsOnlyTheirCommonKinds(t *testing.T) {
+	expectTruth(t, `id(1). mixed(1). mixed("a").`, `id(x), mixed(x), a.n = x`, `{"n":"1"}`, naive.Unknown)
+}

@@ -63,6 +63,7 @@ func (s *scope) bindAtoms(conds []syntax.Cond) map[syntax.Cond]*ir.Literal {
 			s.expectComparable(o.atom.Args[o.column].Position(), bound, column.Expr())
 			if s.names[o.name] != nil {
 				bound.Var.Type = ir.Meet(bound.Type, o.typ)
+				bound.Var.Type.Written &= bound.Var.Type.Kinds // Constants of other kinds do not survive the join.
 				bound.Type = bound.Var.Type
 			}
 		}
