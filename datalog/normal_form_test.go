@@ -35,3 +35,7 @@ func TestRowsOfAChoiceCountAlikeWhereverItStands(t *testing.T) {
 func TestAJoinOfFactsKeepsOnlyTheirCommonKinds(t *testing.T) {
 	expectTruth(t, `id(1). mixed(1). mixed("a").`, `id(x), mixed(x), a.n = x`, `{"n":"1"}`, naive.Unknown)
 }
+
+func TestANameForAFieldStaysShort(t *testing.T) {
+	expectTruth(t, "", `x0 = a, `+repeatedPairs("x%d = x%d[x%[2]d.k], ", 100)+`x100 > 1`, `{}`, naive.Unknown)
+}

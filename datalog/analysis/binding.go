@@ -225,6 +225,10 @@ func (s *scope) named(pos syntax.Pos, name string, expr *ir.Expr) *ir.Expr {
 		name = expr.Label()
 	}
 	v := &ir.Var{Name: name, Type: expr.Type, Alias: expr}
+	const longestLabel = 200 // A label spells out the aliases in it, so it can double with each name.
+	if expr.Op == ir.OpIndex && len(expr.Label()) > longestLabel {
+		v.Alias = nil
+	}
 	s.add(&ir.Literal{Kind: ir.Assign, Pos: pos, Var: v, Right: expr})
 	return v.Expr()
 }
