@@ -1,8 +1,10 @@
 package datalog_test
 
 import (
+	"strings"
 	"testing"
 
+	"github.com/forebear-dev/forebear/datalog"
 	"github.com/forebear-dev/forebear/internal/naive"
 )
 
@@ -38,4 +40,16 @@ func TestAJoinOfFactsKeepsOnlyTheirCommonKinds(t *testing.T) {
 
 func TestANameForAFieldStaysShort(t *testing.T) {
 	expectTruth(t, "", `x0 = a, `+repeatedPairs("x%d = x%d[x%[2]d.k], ", 100)+`x100 > 1`, `{}`, naive.Unknown)
+}
+
+func TestALongCycleOfRelationsCompiles(t *testing.T) {
+	expectTruth(t, `r0(x) :- call(_, x) ; r998(x). `+repeatedPairs("r%d(x) :- r%d(x). ", 998), `r5(a)`, `{}`, naive.True)
+}
+
+func TestAPolicyThatMultipliesOutTooFarIsRefused(t *testing.T) {
+	rule := `deny("r") :- ` + repeated("(x%d = a.p ; x%[1]d = a.q), x%[1]d > 1, ", 10) + "call(_, a). "
+	compile(t, rule)
+	if _, err := datalog.Compile(parse(t, strings.Repeat(rule, 500)), prelude, datalog.Options{}); err == nil || !strings.Contains(err.Error(), "multiply out") {
+		t.Errorf("got %v", err)
+	}
 }

@@ -20,6 +20,7 @@ type Analysis struct {
 	functions map[string][]*schema.Function
 	derived   []*ir.Relation // In order of first mention.
 	declared  map[*ir.Relation][]value.Kinds
+	allowance int // How many more conditions of the policy may be normalised.
 }
 
 // Check analyses a policy, given as all of its files.
@@ -31,6 +32,7 @@ func Check(files []*syntax.File, prelude *schema.Prelude) (checked *Analysis, er
 		declared:  map[*ir.Relation][]value.Kinds{},
 	}
 	a.declare(files)
+	a.allowance = allowanceFor(files)
 	for _, stratum := range a.stratify() {
 		a.normalise(stratum)
 		a.recogniseReachability(stratum)
@@ -50,7 +52,8 @@ func (a *Analysis) normalise(stratum *ir.Stratum) {
 	for {
 		n := &normaliser{Analysis: a, stratum: stratum}
 		grew := false
-		for _, relation := range stratum.Relations {
+		// Backwards, a relation mostly comes after those that it uses, so a type travels far in one round.
+		for _, relation := range slices.Backward(stratum.Relations) {
 			relation.Rules = nil
 			for _, written := range relation.Written {
 				relation.Rules = append(relation.Rules, n.rules(written, relation)...)

@@ -15,6 +15,24 @@ const MaxConditions = 256
 // maxExpansion bounds the conjunctions of one written rule, since nested `;` multiply.
 const maxExpansion = 16 * MaxAlternatives
 
+// allowanceFor bounds the conditions of a policy's normal form, over all rounds, so that the cost of
+// compiling it stays in proportion to its text. One rule at every limit fits.
+func allowanceFor(files []*syntax.File) int {
+	const perCondition = 8
+	allowance := MaxAlternatives * MaxConditions
+	for _, file := range files {
+		for _, rule := range file.Rules {
+			syntax.Walk(rule.Body, func(node syntax.Node) bool {
+				if _, is := node.(syntax.Cond); is {
+					allowance += perCondition
+				}
+				return true
+			})
+		}
+	}
+	return allowance
+}
+
 // A normaliser turns written rules into normal form.
 type normaliser struct {
 	*Analysis
@@ -79,6 +97,12 @@ func (s *scope) conjunction(conds []syntax.Cond, wanted []string) *scope {
 		checkAlternatives(conds[0], s.expansion)
 	}
 	checkLength(conds)
+	if s.stratum != nil { // Goals may be checked concurrently, and each is one rule.
+		if s.allowance -= len(conds); s.allowance < 0 {
+			fail(syntax.Errorf(conds[0].Position(), "the policy's rules multiply out into too many conditions").
+				WithHint("move alternatives joined by ; into relations of their own"))
+		}
+	}
 	atoms := inner.bindAtoms(conds)
 	used := inner.define(conds, append(directMentions(conds...), wanted...))
 	for _, cond := range conds {
