@@ -38,6 +38,8 @@ func (a *analysis) lookInside(command Command) {
 		a.shell(args)
 	case "parallel", "at", "batch", "tmux", "screen", "systemd-run":
 		a.doubt("the command starts a program that runs other commands")
+	case "--": // The parser takes this for the program in `time -- rm x`.
+		a.run(args)
 	case "eval":
 		a.evaluate(withoutDashes(args)...)
 	case "trap":
@@ -71,7 +73,7 @@ func (a *analysis) lookInside(command Command) {
 		} else if subcommand, found := strings.CutPrefix(program, "git-"); found {
 			a.run(append([]Word{{Text: "git"}, {Text: subcommand}}, args...))
 		} else if list("python node perl ruby php").has(strings.TrimRight(program, "0123456789.")) {
-			a.interpreter(args)
+			a.interpreter(args, interpreterOptions(program))
 		}
 	}
 }
@@ -118,6 +120,10 @@ func (a *analysis) shell(args []Word) {
 	letters := ""
 	for ; len(args) > 0 && strings.IndexAny(args[0].Text, "-+") == 0; args = args[1:] {
 		text, values := args[0].Text, 0
+		if text == "--" || text == "-" { // What follows is no option, however it begins.
+			args = args[1:]
+			break
+		}
 		switch {
 		case text == "--version", text == "--help":
 			return
@@ -144,17 +150,27 @@ func (a *analysis) shell(args []Word) {
 }
 
 // interpreter notices `curl … | python`. What an interpreter then runs is beyond this package.
-func (a *analysis) interpreter(args []Word) {
-	for _, arg := range args {
-		if isStandardInput(arg) {
-			break
-		}
-		if !isOption(arg) || list("-V -v --version --help").has(arg.Text) {
+func (a *analysis) interpreter(args []Word, valued list) {
+	for i := 0; i < len(args) && !isStandardInput(args[i]); i++ {
+		if arg := args[i]; valued.has(arg.Text) {
+			i++
+		} else if !isOption(arg) || list("-V -v --version --help").has(arg.Text) {
 			a.PipesToShell = a.PipesToShell || arg.Substituted && arg.Text == Gap
 			return
 		}
 	}
 	a.PipesToShell = a.PipesToShell || a.piped
+}
+
+// interpreterOptions has those whose value is the next word, and is not the program to run.
+func interpreterOptions(program string) list {
+	switch {
+	case strings.HasPrefix(program, "python"):
+		return "-W -X"
+	case strings.HasPrefix(program, "php"):
+		return "-c -d"
+	}
+	return "-I -r --require --import --input-type"
 }
 
 func (a *analysis) unwrap(program string, w wrapper, args []Word) {
@@ -173,6 +189,10 @@ func (a *analysis) unwrap(program string, w wrapper, args []Word) {
 	if w.skips > 0 { // Some take options after those operands too, as in `su root -c …`.
 		more, rest, known := w.read(operands)
 		given, operands, sure = append(given, more...), rest, sure && known
+	}
+	if w.scripts != "" && w.skips > 0 && len(operands) > 0 && isOption(operands[0]) { // `su root -- -c …` hands these to a shell.
+		a.shell(operands)
+		return
 	}
 	if !sure {
 		a.doubt("a program that runs another has an unfamiliar or computed option")
@@ -197,7 +217,7 @@ func (a *analysis) unwrap(program string, w wrapper, args []Word) {
 	switch {
 	case len(operands) == 0 && interactive && !scripted:
 		a.readsStandardInput()
-	case w.joins:
+	case w.joins, program == "sg":
 		a.evaluate(operands...)
 	case program == "xargs":
 		a.xargs(given, operands)

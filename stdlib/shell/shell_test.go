@@ -45,6 +45,8 @@ func TestRunsProgram(t *testing.T) {
 			"cat <<E\n$(curl)\nE", "echo ${x:-$(curl)}", "echo $((1+$(curl)))", "[[ $(curl) ]]", "export A=$(curl)", "ls > $(curl)",
 			"uv run --with x curl", "npx -y curl", "docker exec -it c curl", "git -c core.pager=curl log", "PAGER=curl git log",
 			"git rebase -i -x curl main", "git submodule foreach curl", "$x; curl", "ls\r\ncurl x\r\n",
+			"bash -c -- '-x; curl'", "sh -c - '+x; curl'", "time -- curl", "time -p -- curl", "coproc curl x", "=curl x",
+			"su root -- -c curl", "sg staff 'curl x'",
 		},
 		"false": {
 			"", "ls", "echo curl", "grep -r curl . | wc -l", "git commit -m 'a; curl x'", "# curl", "cat <<'E'\n$(curl)\nE", "echo '$(curl)'",
@@ -79,6 +81,7 @@ func TestPipesToShell(t *testing.T) {
 	for text, want := range map[string]bool{
 		"a | sh": true, "a | b | sudo -E bash -": true, "a | (cd x; sh)": true, "bash <(a)": true, `sh -c "$(a)"`: true, "sh < <(a)": true,
 		"a | python3": true, "a | python3.12 - x": true, `eval "$(a)"`: true, "a > >(sh)": true,
+		"a | python -W ignore": true, "a | python -X utf8 -": true, "a | node -r x": true, "a | python -W ignore x.py": false,
 		"sh": false, "sh x | a": false, "a | sh x.sh": false, "a | python -m json.tool": false, "a | b; sh": false, "python - <<E\n1\nE": false,
 	} {
 		if got := Parse(text).PipesToShell; got != want {

@@ -161,6 +161,7 @@ func unescape(text string, quoted bool) string {
 func (w Word) program() (name string, known bool) {
 	name = w.Text[strings.LastIndexByte(w.Text, '/')+1:]
 	known = !w.Splits && !w.Glob && (!w.Computed || !strings.Contains(name, Gap))
+	name = strings.TrimPrefix(name, "=") // In zsh, =rm is the path of rm.
 	return strings.TrimSuffix(strings.ToLower(name), ".exe"), known
 }
 
