@@ -58,6 +58,9 @@ func appendAddresses(found []string, list string) ([]string, bool) {
 		if strings.Count(address.Address, "@") != 1 { // "a@b"@c, which some servers pass on to a@b.
 			return nil, false
 		}
+		if strings.Contains(address.Address, "=?") { // An encoded word, which some mail libraries decode into another address.
+			return nil, false
+		}
 		found = append(found, lowerAddress(address.Address))
 	}
 	return found, err == nil
