@@ -2,7 +2,9 @@ package mcpproxy
 
 import (
 	"context"
+	"errors"
 	"net/http"
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,6 +12,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tmaxmax/go-sse"
+
+	"github.com/forebear-dev/forebear/rpc/client"
 )
 
 const (
@@ -20,23 +24,42 @@ const (
 // An httpLink does the two things that the SDK's HTTP transport does only under the SDK's own client: it
 // sends the agreed protocol version, and it listens for messages that answer no request.
 type httpLink struct {
-	server  Server
+	server Server
+
+	// Requests are addressed to origin, and get the rest of the URL only as they leave. That may hold a key,
+	// and an HTTP error, which the model reads and the history keeps, quotes its request's address.
+	origin string
+	url    *url.URL
+
 	client  *http.Client
 	version atomic.Value
 	started chan struct{}
 	start   func()
 }
 
-func newHTTPLink(server Server) *httpLink {
-	link := &httpLink{server: server, started: make(chan struct{})}
+func newHTTPLink(server Server) (*httpLink, error) {
+	address, err := url.Parse(server.URL)
+	if err != nil {
+		return nil, errors.New("its URL is malformed")
+	}
+	origin := (&url.URL{Scheme: address.Scheme, Host: address.Host}).String()
+	if client.RequireSecure(origin) != nil {
+		return nil, errors.New("its URL must begin https://, or http:// for a server on this machine")
+	}
+	link := &httpLink{server: server, origin: origin, url: address, started: make(chan struct{})}
 	link.start = sync.OnceFunc(func() { close(link.started) })
 	// A redirect would take the server's headers, and the call, somewhere else.
 	link.client = &http.Client{Transport: link, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	return link
+	return link, nil
 }
 
 func (l *httpLink) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
+	request.URL = l.url
+	if user := l.url.User; user != nil {
+		password, _ := user.Password()
+		request.SetBasicAuth(user.Username(), password)
+	}
 	for name, setting := range l.server.Headers {
 		request.Header.Set(name, setting)
 	}
@@ -64,7 +87,7 @@ func (l *httpLink) follow(ctx context.Context, conn mcp.Connection, receive func
 }
 
 func (l *httpLink) readStream(ctx context.Context, session string, receive func(jsonrpc.Message)) (again bool) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, l.server.URL, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, l.origin, nil)
 	if err != nil {
 		return false
 	}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -311,5 +312,28 @@ func TestOverHTTP(t *testing.T) {
 		if response.Body.Close(); response.StatusCode != want {
 			t.Errorf("with %s: got status %d", header, response.StatusCode)
 		}
+	}
+}
+
+func TestErrorsLeaveOutTheKeyInAURL(t *testing.T) {
+	server := newMock(t, "a")
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server.Server }, nil)
+	var broken atomic.Bool
+	keyed := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if user, _, _ := r.BasicAuth(); broken.Load() || user != "hunter1" || r.RequestURI != "/hunter2/mcp?key=hunter3" {
+			panic(http.ErrAbortHandler)
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	t.Cleanup(keyed.Close)
+	proxy, _ := newProxy(t, Server{URL: "http://hunter1@" + keyed.Listener.Addr().String() + "/hunter2/mcp?key=hunter3"})
+	session := connect(t, proxy, nil)
+	expect(t, session, "push", `{}`, `{}`)
+	broken.Store(true)
+	if _, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "push"}); err == nil || strings.Contains(fmt.Sprintf("%+v", err), "hunter") {
+		t.Errorf("got %v", err)
+	}
+	if _, err := (Server{URL: "tools.example/?key=hunter3"}).connect(t.Context(), io.Discard); err == nil || strings.Contains(err.Error(), "hunter") {
+		t.Errorf("with no scheme, got %v", err)
 	}
 }

@@ -16,8 +16,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"github.com/forebear-dev/forebear/rpc/client"
 )
 
 // A Server is an MCP server: a command to start, or a URL.
@@ -115,11 +113,10 @@ func (s Server) connect(ctx context.Context, stderr io.Writer) (u *upstream, err
 	u = &upstream{Server: s}
 	var transport mcp.Transport
 	if s.URL != "" {
-		if err := client.RequireSecure(s.URL); err != nil {
+		if u.http, err = newHTTPLink(s); err != nil {
 			return nil, err
 		}
-		u.http = newHTTPLink(s)
-		transport = &mcp.StreamableClientTransport{Endpoint: s.URL, HTTPClient: u.http.client}
+		transport = &mcp.StreamableClientTransport{Endpoint: u.http.origin, HTTPClient: u.http.client}
 	} else {
 		command := exec.Command(s.Command, s.Args...)
 		command.Dir, command.Stderr = s.Dir, stderr
