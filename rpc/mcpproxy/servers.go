@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
@@ -55,7 +56,12 @@ func ReadServers(path string) (servers []Server, err error) {
 	var config struct {
 		Servers map[string]Server `json:"mcpServers"`
 	}
-	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &config, json.MatchCaseInsensitiveNames(true)); err != nil {
+	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
+	err = json.Unmarshal(text, &config, json.MatchCaseInsensitiveNames(true))
+	if fault, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		line := 1 + bytes.Count(text[:min(int(fault.ByteOffset), len(text))], []byte("\n"))
+		return nil, fmt.Errorf("%s:%d: %w\nhint: the file must be one JSON object, with no comments or trailing commas", path, line, fault.Err)
+	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	validName := regexp.MustCompile(`^[A-Za-z0-9-]+(_[A-Za-z0-9-]+)*$`)
