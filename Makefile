@@ -1,5 +1,8 @@
+include sdk/python/python.mk
+
 GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-BENCH         := go test -run '^$$' -timeout 30m
+BENCH         := CGO_ENABLED=0 go test -run '^$$' -timeout 30m
+SASY_GUARD    := $(TOOLS)/sasy-guard/sasy_guard
 
 .PHONY: test lint test-go test-race test-python test-sasy build bench bench-all fuzz
 
@@ -27,9 +30,12 @@ build:
 	CGO_ENABLED=0 go build -o bin/forebear ./cmd/forebear
 
 # Forebear beside its peers. `make bench PEERS='-chart ../../docs/images/history.svg'` redraws the chart.
-bench:
-	cd bench/peers && go run . $(PEERS)
+bench: build $(SASY_GUARD)
+	cd bench/peers && go run . -forebear $(CURDIR)/bin/forebear -sasy-guard $(SASY_GUARD) $(PEERS)
 	$(BENCH) ./stdlib/constitution -bench AgainstACGS
+
+$(SASY_GUARD): | $(UV) $(PYTHON)
+	$(UV) pip install --quiet --python $(PYTHON) --no-deps --target $(@D) sasy-guard==0.5.2
 
 bench-all: bench
 	$(BENCH) -p 1 ./... -bench .

@@ -32,6 +32,8 @@ var (
 	chart  = flag.String("chart", "", "write a chart to this SVG or PNG file")
 	length = flag.Duration("time", time.Second, "how long to time each engine on each job")
 	most   = flag.Int("messages", 100_000, "the longest history")
+	guard  = flag.String("sasy-guard", "", "the absolute path of an installed sasy_guard package, to time its engine too")
+	binary = flag.String("forebear", "", "the absolute path of the forebear command, which -sasy-guard needs")
 )
 
 func main() {
@@ -55,6 +57,14 @@ func main() {
 	stateless := []contender{{"Forebear", forebear(statelessDatalog)}, {"cedar-go", cedarGo}}
 	printHeader("Rule", stateless)
 	printRow("stateless", race(payments(), stateless))
+	if *guard != "" {
+		servers, stop := startServers(dir, *guard, *binary)
+		defer stop()
+		printHeader("Messages, over gRPC", servers)
+		for _, messages := range []int{30, 3_000} {
+			printRow(fmt.Sprint(messages), race(coding(messages), servers))
+		}
+	}
 	if *chart != "" {
 		check(draw(*chart, contenders, sizes, rows))
 	}
@@ -72,7 +82,7 @@ func race(j job, contenders []contender) (times []time.Duration) {
 		}
 		times = append(times, measure(engine, j, func(i int, verdict string) {
 			if verdict != standard[i] {
-				log.Fatalf("after %d messages, %s says %s to %v, and %s says %s", len(j.events), c.name, verdict, j.calls[i], contenders[0].name, standard[i])
+				log.Panicf("after %d messages, %s says %s to %v, and %s says %s", len(j.events), c.name, verdict, j.calls[i], contenders[0].name, standard[i])
 			}
 		}))
 		if engine.close != nil {
