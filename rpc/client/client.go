@@ -8,9 +8,11 @@
 package client
 
 import (
+	"bytes"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -96,8 +98,20 @@ func (a authorizing) Do(request *http.Request) (*http.Response, error) {
 	if a.header != nil {
 		request.Header["Authorization"] = a.header
 	}
+	// net/http sends the headers in a packet of their own unless it can see that the body is in memory.
+	if size := request.ContentLength; 0 < size && size <= onePacket {
+		body := make([]byte, size)
+		_, err := io.ReadFull(request.Body, body)
+		if request.Body.Close(); err != nil {
+			return nil, err
+		}
+		request.Body = io.NopCloser(bytes.NewReader(body))
+	}
 	return a.transport.RoundTrip(request)
 }
+
+// onePacket is the size of net/http's write buffer.
+const onePacket = 4 << 10
 
 // RequireSecure refuses a URL whose traffic would cross a network in the clear.
 func RequireSecure(address string) error {
