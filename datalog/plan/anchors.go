@@ -6,6 +6,7 @@ import (
 
 	"github.com/forebear-dev/forebear/datalog/ir"
 	"github.com/forebear-dev/forebear/datalog/schema"
+	"github.com/forebear-dev/forebear/datalog/value"
 )
 
 // A relation is anchored if each row belongs to the entry named in one column: it is true or not given
@@ -25,6 +26,10 @@ type Catalog struct {
 	rules   map[*ir.Relation][]*ir.Rule
 	guards  map[*ir.Relation]*Guard
 
+	// The columns that it spares a relation's rules no work to know. Without such keys, its callers share
+	// one result.
+	idleKeys map[*ir.Relation]schema.Columns
+
 	// A relation such as
 	//
 	//	read(path) :- output(_, "read_file", f, _), path = f.path.
@@ -37,11 +42,12 @@ type Catalog struct {
 // NewCatalog studies a program.
 func NewCatalog(program *ir.Program) *Catalog {
 	c := &Catalog{
-		program: program,
-		anchors: map[*ir.Relation]*anchor{},
-		rules:   map[*ir.Relation][]*ir.Rule{},
-		guards:  map[*ir.Relation]*Guard{},
-		lifted:  map[*ir.Relation]*ir.Relation{},
+		program:  program,
+		anchors:  map[*ir.Relation]*anchor{},
+		rules:    map[*ir.Relation][]*ir.Rule{},
+		guards:   map[*ir.Relation]*Guard{},
+		idleKeys: map[*ir.Relation]schema.Columns{},
+		lifted:   map[*ir.Relation]*ir.Relation{},
 	}
 	for _, relation := range program.Relations {
 		if source := relation.Source; source != nil && source.Scope.Logged() && source.Shape != schema.Precedes {
@@ -75,6 +81,26 @@ func (c *Catalog) study(stratum *ir.Stratum) {
 	if !stratum.Recursive && first.Reads != 0 {
 		c.guards[first] = c.relationGuard(first)
 	}
+	if !stratum.Recursive && first.Reads&^ir.ReadsAmbient == ir.ReadsRequest {
+		for column := range first.Columns {
+			if !slices.ContainsFunc(c.rules[first], func(rule *ir.Rule) bool { return c.narrows(rule, c.rules[first][0], column) }) {
+				c.idleKeys[first] |= 1 << column
+			}
+		}
+	}
+}
+
+// narrows reports whether knowing a column of its head lets a rule over the request be skipped in favour
+// of another, or look up facts that it would otherwise loop over. The request's own rows are few.
+func (c *Catalog) narrows(rule, another *ir.Rule, column int) bool {
+	head := rule.Head[column]
+	if head.Op == ir.OpConst {
+		return !value.Equal(head.Value, another.Head[column].Value)
+	}
+	return slices.ContainsFunc(rule.Body, func(atom *ir.Literal) bool {
+		at := slices.Index(atom.Args, head.Var)
+		return at >= 0 && (atom.Relation.Source == nil || atom.Relation.Reads == 0) && !c.idleKeys[atom.Relation].Has(at)
+	})
 }
 
 // isEmpty reports whether a relation of an earlier stratum has no rules left. A rule that needs one is

@@ -117,7 +117,7 @@ func (b *builder) call(atom *ir.Literal, here bool) option {
 	step := Call{Match: Match{Binds: match.Binds}}
 	var wanted schema.Columns
 	for _, key := range match.Keys {
-		if b.narrows(relation, key.Column) {
+		if !b.idleKeys[relation].Has(key.Column) {
 			step.Args = append(step.Args, key)
 		} else {
 			step.Keys, wanted = append(step.Keys, key), wanted|1<<key.Column
@@ -152,15 +152,6 @@ func (b *builder) call(atom *ir.Literal, here bool) option {
 		b.emit(step, settled...)
 	}
 	return next
-}
-
-// narrows reports whether knowing a column spares a relation's rules any work. A column that is only
-// computed from the request does not, so such rules run once for all their callers, and are then matched.
-func (c *Catalog) narrows(relation *ir.Relation, column int) bool {
-	return relation.Reads&ir.ReadsHistory != 0 || slices.ContainsFunc(c.rules[relation], func(rule *ir.Rule) bool {
-		v := rule.Head[column].Var
-		return v == nil || slices.ContainsFunc(rule.Body, func(l *ir.Literal) bool { return slices.Contains(l.Args, v) })
-	})
 }
 
 // direct reads the rows of an entry that is already known, without an index.
