@@ -63,6 +63,15 @@ func (s *Session) Info() (info SessionInfo, err error) {
 	return info, err
 }
 
+// PolicyHash is that of the session's own policy, or empty. Unlike Info, it never waits for the disk.
+func (s *Session) PolicyHash() (hash string, err error) {
+	err = s.locked(func(l *live) error {
+		hash = l.header.policy
+		return nil
+	})
+	return hash, err
+}
+
 // AddMembers admits more principals.
 func (s *Session) AddMembers(principals ...string) error {
 	return s.change(func(h *header) (err error) {

@@ -121,7 +121,7 @@ func (s *Service) governed(ctx context.Context, id string) (*monitor.Session, er
 	if err != nil {
 		return nil, err
 	}
-	if info, err := session.Info(); err != nil || info.Policy != "" {
+	if hash, err := session.PolicyHash(); err != nil || hash != "" {
 		return session, err
 	}
 	policy, err := s.defaultPolicy(ctx)
@@ -129,7 +129,7 @@ func (s *Service) governed(ctx context.Context, id string) (*monitor.Session, er
 		return session, err
 	}
 	defer s.lock(session.ID())()
-	if info, err := session.Info(); err != nil || info.Policy != "" {
+	if hash, err := session.PolicyHash(); err != nil || hash != "" {
 		return session, err
 	}
 	return session, session.SetPolicy(policy)
@@ -144,9 +144,9 @@ func (s *Service) rebind(ctx context.Context, id string, choose func(current *mo
 	}
 	defer s.lock(session.ID())()
 	var current *monitor.Policy
-	info, err := session.Info()
-	if err == nil && info.Policy != "" {
-		current, err = s.core.Monitor.StoredPolicy(info.Policy)
+	hash, err := session.PolicyHash()
+	if err == nil && hash != "" {
+		current, err = s.core.Monitor.StoredPolicy(hash)
 	}
 	if err != nil {
 		return err

@@ -88,7 +88,7 @@ func (s *Service) findPolicy(ctx context.Context, sessionID, hash string) (*moni
 	if err != nil {
 		return nil, err
 	}
-	if info, err := session.Info(); err == nil && info.Policy == hash {
+	if own, err := session.PolicyHash(); err == nil && own == hash {
 		return s.Monitor.StoredPolicy(hash)
 	}
 	for entry, err := range session.LatestDecisions(0) {
