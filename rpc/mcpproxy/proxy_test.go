@@ -94,9 +94,9 @@ func newProxy(t testing.TB, servers ...Server) (*Proxy, *servertest.Server) {
 
 // inBackground runs until the test ends.
 func inBackground(t testing.TB, run func(context.Context) error) {
-	done := make(chan error)
-	go func() { done <- run(t.Context()) }()
-	t.Cleanup(func() { <-done })
+	var running sync.WaitGroup
+	running.Go(func() { t.Log("the proxy ended with", run(t.Context())) })
+	t.Cleanup(running.Wait)
 }
 
 func dial(t testing.TB, transport mcp.Transport, options *mcp.ClientOptions) *mcp.ClientSession {
