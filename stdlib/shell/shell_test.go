@@ -150,3 +150,10 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestSubcommandsAreFew(t *testing.T) {
+	names := Parse("git " + strings.Repeat("--odd word ", 10_000) + "push").Commands[0].Subcommands()
+	if len(names) > 20 || names[len(names)-1] != Gap {
+		t.Errorf("%d names, of which the last is %q", len(names), names[len(names)-1])
+	}
+}

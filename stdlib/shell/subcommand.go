@@ -49,10 +49,11 @@ func globalOptions(program string) options {
 // subcommands gives the places in c.Args that may hold the subcommand, likeliest first. There are several
 // after an unfamiliar option, whose value the next word may be.
 func (c Command) subcommands() (places []int, computed bool) {
+	const mostPlaces = 16 // A policy may join each with the whole command.
 	known, mayBeValue := globalOptions(c.Program), false
 	for args := c.Args; len(args) > 0; {
 		switch word := args[0]; {
-		case word.Splits || !word.Known() && !isOption(word):
+		case word.Splits || !word.Known() && !isOption(word) || len(places) == mostPlaces:
 			return places, true
 		case word.Text == "--", strings.HasPrefix(word.Text, "+"): // As in `cargo +nightly`.
 			args, mayBeValue = args[1:], false
