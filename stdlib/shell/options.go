@@ -114,6 +114,8 @@ func (c Command) Operands() []string {
 			operands = append(operands, arg.Text)
 		} else if _, value, found := strings.Cut(arg.Text, "="); found {
 			operands = append(operands, value)
+		} else if i := strings.IndexAny(arg.Text, "./~@"); i > 1 { // A path attached to its option, as in -o.env.
+			operands = append(operands, arg.Text[i:])
 		}
 		ended = ended || arg.Text == "--"
 	}
