@@ -100,3 +100,9 @@ tests:
     - {deny: Bash, args: {command: "cp settings.json -t.claude"}, reason: own configuration}
     - {deny: Bash, args: {command: "sort -o.mcp.json x"}, reason: own configuration}
     - {allow: Bash, args: {command: "sed -i.bak s/a/b/ x && cc -I/usr/include x.c"}}
+  git takes the start of a long option for all of it:
+    - {ask: Bash, args: {command: "git reset --har"}, reason: destroys data}
+    - {ask: Bash, args: {command: "git clean -d --forc"}, reason: destroys data}
+    - {ask: Bash, args: {command: "git push --del origin main"}, reason: destroys data}
+    - {ask: Bash, args: {command: "git branch --delete --force old"}, reason: destroys data}
+    - {allow: Bash, args: {command: "git push --dry-run && git branch -d merged"}}
