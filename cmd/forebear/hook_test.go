@@ -174,3 +174,10 @@ func BenchmarkHook(b *testing.B) {
 	b.ReportMetric(medianMicroseconds(times[0]), "before-µs")
 	b.ReportMetric(medianMicroseconds(times[1]), "after-µs")
 }
+
+func TestHookKeepsTheTaintOfAResultThatItCannotRead(t *testing.T) {
+	engine := announcedServer(t, servertest.Options{})
+	h := newHost(t, "forebear", "claude-code", "--data", string(engine.Data))
+	h.use(readInWorker, strings.Repeat("[", 10_001)+strings.Repeat("]", 10_001))
+	h.expect(h.event("PreToolUse", h.shell(upload)), 2, networkShut)
+}

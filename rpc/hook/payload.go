@@ -51,6 +51,8 @@ type payload struct {
 	EventType  string `json:"event_type"`
 	WorkingDir string `json:"working_dir"`
 	Message    string `json:"message"`
+
+	partial bool // It is a result, and could be read only up to some point.
 }
 
 // A host cuts long output short, at times in the middle of a character, and a result must be recorded
@@ -59,7 +61,9 @@ var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDu
 
 func readPayload(text []byte) (*payload, error) {
 	p := &payload{}
-	if err := json.Unmarshal(text, p, lenient); err != nil {
+	// A result that is too long or too deep has still reached the model, so its call must leave its taint.
+	p.partial = json.Unmarshal(text, p, lenient) != nil
+	if p.partial && p.event() != afterTool && p.event() != afterFailure {
 		return nil, errors.New("the input is not the JSON of a hook event") // The cause might quote a secret.
 	}
 	usesTool := p.event() == beforeTool || p.event() == afterTool || p.event() == afterFailure
@@ -104,7 +108,9 @@ func (p *payload) message(knownSession bool) (event monitor.Event, has bool) {
 		event.Role, event.Calls = monitor.RoleAssistant, []monitor.Call{{ID: p.callID(), Tool: p.Tool, Args: string(p.Input)}}
 	case afterTool, afterFailure:
 		event.Role, event.Call, event.Tool, event.Args = monitor.RoleTool, p.callID(), p.Tool, string(p.Input)
-		event.Text, event.Error = p.result()
+		if event.Text, event.Error = p.result(); p.partial {
+			event.Error, event.Origin = true, "a result that could not be read"
+		}
 	case prompted:
 		event.Role, event.Text = monitor.RoleUser, cmp.Or(p.Prompt, p.Message)
 		if p.Source != "" && p.Source != "user" && p.Source != "sdk" {
