@@ -86,6 +86,15 @@ func TestEndlessRuleSpendsTheBudget(t *testing.T) {
 	}
 }
 
+func TestLargeValuesAreChargedForEachRow(t *testing.T) {
+	h := &host{}
+	state := compile(t, `item(a, x) :- call(_, a), x in a.l. deny("r") :- item(a, x), x > a.most.`).NewState(h)
+	args := `{"most":1e9,"l":[` + repeated("%d,", 12_000) + `0]}`
+	if _, err := state.Decide(t.Context(), request{host: h, call: naive.Call{Tool: "t", Args: args}}, nil); !errors.Is(err, datalog.ErrBudget) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestCancelledCheckStops(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()

@@ -10,6 +10,15 @@ import (
 // A step of the budget pays for reading this many bytes of text, or for building this many.
 const bytesReadPerStep, bytesBuiltPerStep = 128, 32
 
+// spendOn pays for hashing or comparing a row.
+func (m *machine) spendOn(row []value.Value) {
+	size := 0
+	for _, cell := range row {
+		size += cell.Size()
+	}
+	m.spend(1 + size/bytesReadPerStep)
+}
+
 func (f *frame) expr(e *ir.Expr) expr {
 	if register, held := f.holder(e); held {
 		return func(m *machine) value.Value { return m.registers[register] }
@@ -86,7 +95,9 @@ func (f *frame) apply(e *ir.Expr) expr {
 			if !kinds.Has(values[i].Kind()) {
 				return refusal(e, i, values[i])
 			}
-			read += len(values[i].Text())
+			if read += len(values[i].Text()); builds {
+				read += bytesBuiltPerStep * (len(values[i].Elements()) + len(values[i].Members()))
+			}
 		}
 		m.spend(1 + read/bytesReadPerStep)
 		result := call(values)

@@ -26,6 +26,15 @@ func (f *frame) keys(planned []plan.Key) *keys {
 	return k
 }
 
+// soughtIn is the values to look up in a table, paid for if they will be hashed.
+func (k *keys) soughtIn(m *machine, rows *table) []value.Value {
+	sought := k.sought.values(m)
+	if rows.len() > smallTable {
+		m.spendOn(sought)
+	}
+	return sought
+}
+
 func (k *keys) compare(row, sought []value.Value) (holds bool, doubt *Doubt) {
 	for i, column := range k.columns {
 		holds, own := k.comparisons[i].compare(row[column], sought[i])
@@ -105,7 +114,7 @@ func (x *matcher) eachRow(m *machine, cells []value.Value, width int, doubt *Dou
 }
 
 func (x *matcher) eachMatch(m *machine, rows *table, doubt *Doubt) bool {
-	return rows.match(x.keys, x.sought.values(m), false, func(i int, own *Doubt) bool {
+	return rows.match(x.keys, x.soughtIn(m, rows), false, func(i int, own *Doubt) bool {
 		return x.accept(m, rows.row(i), either(doubt, either(own, rows.doubts[i])))
 	})
 }

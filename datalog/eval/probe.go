@@ -37,7 +37,7 @@ func (f *frame) eachList(planned *plan.Probe, visit func(*machine, *view, window
 			return true
 		}
 		w, open := windowOf(m)
-		return !open || s.rows.match(keys, keys.sought.values(m), true, func(i int, own *Doubt) bool {
+		return !open || s.rows.match(keys, keys.soughtIn(m, &s.rows), true, func(i int, own *Doubt) bool {
 			m.spend(1)
 			return visit(m, v, w, s.rows.row(i), &s.postings[i], either(doubt, own))
 		})

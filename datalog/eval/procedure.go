@@ -63,11 +63,8 @@ func (f *frame) rule(planned *plan.Rule, emit func(m *machine, row []value.Value
 	return f.body(planned.Body, func() step {
 		head := f.tuple(planned.Head)
 		return func(m *machine, doubt *Doubt) bool {
-			row, size := head.values(m), 0
-			for _, cell := range row {
-				size += len(cell.Text())
-			}
-			m.spend(1 + size/bytesReadPerStep)
+			row := head.values(m)
+			m.spendOn(row)
 			return emit(m, row, doubt)
 		}
 	})

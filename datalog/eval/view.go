@@ -41,9 +41,10 @@ func (u *unit) view(planned *plan.View) *view {
 			amountOf = f.amount(planned.Op, planned.Rule.Written.Pos, planned.Amount)
 		}
 		return func(m *machine, doubt *Doubt) bool {
-			m.spend(1)
+			row := head.values(m)
+			m.spendOn(row)
 			amount, own := amountOf(m)
-			v.add(m, head.values(m), amount, either(doubt, own))
+			v.add(m, row, amount, either(doubt, own))
 			return true
 		}
 	})
