@@ -28,7 +28,7 @@ type mcpCommand struct {
 	Servers string `placeholder:"FILE" help:"Several servers, as {\"mcpServers\": {…}}. Their tools are named SERVER__TOOL."`
 	Listen  string `placeholder:"HOST:PORT" help:"Serve streamable HTTP on this loopback address, in place of standard input and output."`
 	Session string `placeholder:"ID" help:"Keep one history across connections and restarts. The default is one for each connection."`
-	Wait    period `default:"10m" placeholder:"TIME" help:"How long an ask waits for an approver."`
+	Wait    period `default:"10m" placeholder:"TIME" help:"How long an ask waits for an approver. The default is ${default}."`
 	configFlags
 	targetFlags
 }

@@ -15,7 +15,7 @@ func init() {
 }
 
 type viewCommand struct {
-	Port uint16 `help:"The loopback port to listen on. The default is any free one."`
+	Port uint16 `placeholder:"PORT" help:"The loopback port to listen on. The default is any free one."`
 	sourceFlags
 }
 
