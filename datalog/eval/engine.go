@@ -31,7 +31,7 @@ func New(program *ir.Program, static []*plan.Fixpoint, outputs *plan.Procedure, 
 		if err != nil {
 			relation := planned.Stratum.Relations[0]
 			return nil, syntax.Errorf(relation.Rules[len(relation.Rules)-1].Written.Pos, "%s has too many rows to derive: %v", relation.Name, err).
-				WithHint("a recursion that builds new values needs a bound, such as n < 100")
+				WithHint("a recursion is derived in full, with no magic-set transform, so it needs a bound such as n < 100")
 		}
 		budget -= spent
 	}

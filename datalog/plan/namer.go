@@ -44,7 +44,11 @@ func (n namer) literal(l *ir.Literal) string {
 	if l.Kind == ir.Atom {
 		return l.Relation.Name + list(l.Args, n.variable)
 	}
-	return fmt.Sprintf("%d %d %t %#v %s%s%s", l.Kind, l.Op, l.Negated, l.Equality, n.variable(l.Var), list(l.Bodies, n.body), list(l.Exprs(), n.expr))
+	text := strconv.Itoa(int(l.Kind)) + " " + strconv.Itoa(int(l.Op)) + strconv.FormatBool(l.Negated)
+	if !l.Equality.Plain() {
+		text += fmt.Sprintf("%#v", l.Equality)
+	}
+	return text + n.variable(l.Var) + list(l.Bodies, n.body) + list(l.Exprs(), n.expr)
 }
 
 func (n namer) view(view *View, body string, columns []string) string {
