@@ -45,6 +45,9 @@ func (tokenTypes) Lex(string, io.Reader) (lexer.Lexer, error) { return nil, erro
 type tokenList []lexer.Token
 
 func (l *tokenList) Next() (lexer.Token, error) {
+	if len(*l) == 0 {
+		return lexer.EOFToken(lexer.Position{}), nil // A run of whole statements has ended.
+	}
 	token := (*l)[0]
 	*l = (*l)[1:]
 	return token, nil

@@ -192,3 +192,14 @@ func BenchmarkParse1000Lines(b *testing.B) {
 		}
 	}
 }
+
+func TestLongPolicyReportsItsFirstFault(t *testing.T) {
+	good := strings.Repeat("allow :- call(tool, _), tool = \"a\".\n", 500)
+	if file, err := syntax.Parse(source(good)); err != nil || len(file.Rules) != 500 || file.Rules[499].Line != 500 {
+		t.Fatalf("got %v", err)
+	}
+	_, err := syntax.Parse(source(good + "allow :- .\n" + good + "allow :- ,.\n"))
+	if err == nil || !strings.HasPrefix(err.Error(), "p.dl:501:10:") {
+		t.Errorf("got %v", err)
+	}
+}
