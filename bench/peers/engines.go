@@ -126,4 +126,3 @@ func cedarGo(job) checker {
 		return decision.String()
 	}}
 }
-
