@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,6 +29,7 @@ type parser struct {
 	decoder  jsontext.Decoder
 	elements []Value
 	members  []Member
+	keys     [64]string // Recent ones, since the same few come again and again.
 }
 
 var parsers = sync.Pool{New: func() any { return new(parser) }}
@@ -103,7 +104,7 @@ func (p *parser) object(depth int) (Value, error) {
 		if token.Kind() == '}' {
 			break
 		}
-		member := Member{Key: token.String()}
+		member := Member{Key: p.key(token.String())}
 		if member.Value, err = p.value(depth); err != nil {
 			return Value{}, err
 		}
@@ -115,8 +116,22 @@ func (p *parser) object(depth int) (Value, error) {
 	return Value{}, ErrDuplicateKey
 }
 
+// key does not keep text, which can then stay on the stack.
+func (p *parser) key(text string) string {
+	const longest = 32
+	if text == "" || len(text) > longest {
+		return strings.Clone(text)
+	}
+	recent := &p.keys[(int(text[0])+7*int(text[len(text)-1])+13*len(text))%len(p.keys)]
+	if *recent != text {
+		*recent = strings.Clone(text)
+	}
+	return *recent
+}
+
 func pop[T any](stack *[]T, start int) []T {
-	top := slices.Clone((*stack)[start:])
+	top := make([]T, len(*stack)-start)
+	copy(top, (*stack)[start:])
 	clear((*stack)[start:])
 	*stack = (*stack)[:start]
 	return top

@@ -53,7 +53,7 @@ func ParseNumber(text string) (Value, error) {
 	if len(text) > 3*MaxDigits {
 		return Value{}, ErrNumberRange
 	}
-	d, _, err := apd.NewFromString(text)
+	d, _, err := apd.NewFromString(strings.Clone(text)) // So that a short text need not be on the heap.
 	if err != nil {
 		return Value{}, ErrNumberRange
 	}
