@@ -1,33 +1,50 @@
-"""The time that the ADK adapter adds to a tool call, with the private engine's round trips and disk writes."""
+"""The time that the ADK adapter adds, with the private engine's round trips.
 
+ADK's own cost for a turn grows with the history, so reaching turn 500 in the usual way takes minutes. The turns on the
+way are therefore run with none of the history loaded, unless --slow is given. They are stored and recorded all the
+same, and every timed step loads, sends and depends on all of them.
+"""
+
+import argparse
 import asyncio
 import gc
-import itertools
 import logging
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager, nullcontext
-from typing import Any
 
+from paired import POLICY, RESULT, Pairs, report
+
+# isort: split
 from google.adk.agents import LlmAgent, RunConfig
 from google.adk.models import BaseLlm, LlmRequest, LlmResponse
 from google.adk.runners import InMemoryRunner
+from google.adk.sessions.base_session_service import GetSessionConfig
 from google.genai import types
-from paired import POLICY, RESULT, compare
 
 import forebear
 
-CALL = types.Part.from_function_call(name="refund", args={"amount": 5})
-REPLY = types.Part(text="It is on its way.")
+# By the turn at which timing starts: how many conversations, and in each how many tool calls and whole turns.
+# A short conversation gives few samples, or it would no longer be short.
+SAMPLES = {10: (16, 6, 4), 50: (4, 24, 10), 500: (1, 80, 30)}
+
+WITHOUT_HISTORY = RunConfig(get_session_config=GetSessionConfig(num_recent_events=0))
 
 
 class Model(BaseLlm):
     model: str = "scripted"
-    replies: Any
+    calls_left: int = 0
+    messages_seen: int = 0
 
     async def generate_content_async(
         self, llm_request: LlmRequest, stream: bool = False
     ) -> AsyncGenerator[LlmResponse, None]:
-        yield LlmResponse(content=types.Content(role="model", parts=[next(self.replies).model_copy(deep=True)]))
+        self.messages_seen = len(llm_request.contents)
+        if self.calls_left:
+            self.calls_left -= 1
+            part = types.Part.from_function_call(name="refund", args={"amount": 5})
+        else:
+            part = types.Part(text="It is on its way.")
+        yield LlmResponse(content=types.Content(role="model", parts=[part]))
 
 
 def refund(amount: int) -> str:
@@ -35,57 +52,88 @@ def refund(amount: int) -> str:
     return RESULT
 
 
+class Chat:
+    def __init__(self, loop: asyncio.Runner, session: forebear.Session | None) -> None:
+        self.model = Model()
+        self._loop = loop
+        self._session = session
+        self._runner = InMemoryRunner(LlmAgent(name="clerk", model=self.model, instruction="Be brief.", tools=[refund]))
+        self._runner.auto_create_session = True
+
+    def begin_turn(self, calls: int, config: RunConfig | None = None) -> None:
+        self.model.calls_left = calls
+        self._results = self._run(config)
+
+    def call_tool(self) -> None:
+        assert self._loop.run(self._next_result()) == {"result": RESULT}
+
+    def end_turn(self) -> None:
+        assert self._loop.run(self._next_result()) is None
+
+    def whole_turn(self, config: RunConfig | None = None) -> None:
+        self.begin_turn(1, config)
+        self.call_tool()
+        self.end_turn()
+
+    async def _next_result(self) -> object:
+        with self._session.activate() if self._session else nullcontext():
+            return await anext(self._results, None)
+
+    async def _run(self, config: RunConfig | None) -> AsyncGenerator[object, None]:
+        message = types.UserContent("Refund it.")
+        events = self._runner.run_async(user_id="user", session_id="chat", new_message=message, run_config=config)
+        async with aclosing(events):
+            async for event in events:
+                for response in event.get_function_responses():
+                    yield response.response
+
+
 @contextmanager
-def stepper(loop: asyncio.Runner, checked: bool, whole_turns: bool) -> Iterator[Callable[[], None]]:
-    model = Model(replies=itertools.cycle([CALL, REPLY] if whole_turns else [CALL]))
-    runner = InMemoryRunner(LlmAgent(name="clerk", model=model, instruction="Be brief.", tools=[refund]))
-    runner.auto_create_session = True
-    session = forebear.session(policy=POLICY) if checked else None
-    options = {"user_id": "user", "session_id": "chat", "run_config": RunConfig(max_llm_calls=10_000)}
+def chats(turn: int, slow: bool) -> Iterator[tuple[Chat, Chat]]:
+    """A plain conversation and a checked one, each about to begin this turn."""
+    # A loop for each side, so that one's turn cannot go on while the other is being timed.
+    with asyncio.Runner() as first, asyncio.Runner() as second:
+        sides = Chat(first, None), Chat(second, forebear.session(policy=POLICY))
+        for _ in range(turn - 2):
+            for side in sides:
+                side.whole_turn(None if slow else WITHOUT_HISTORY)
+        for side in sides:
+            side.whole_turn()
+            assert side.model.messages_seen == 4 * (turn - 1) - 1
+        yield sides
 
-    async def results() -> AsyncGenerator[object, None]:
-        while True:
-            result = None
-            async with aclosing(runner.run_async(new_message=types.UserContent("Refund it."), **options)) as events:
-                async for event in events:
-                    for response in event.get_function_responses():
-                        result = response.response
-                        if not whole_turns:
-                            yield result
-            yield result
 
-    stream = results()
-
-    async def step() -> None:
-        with session.activate() if session else nullcontext():
-            assert await anext(stream) == {"result": RESULT}
-
-    async def close() -> None:
-        await stream.aclose()
-
-    yield lambda: loop.run(step())
-    loop.run(close())
+def measure(turn: int, slow: bool) -> tuple[Pairs, Pairs]:
+    conversations, calls, turns = SAMPLES[turn]
+    by_call, by_turn = Pairs(), Pairs()
+    for _ in range(conversations):
+        with chats(turn, slow) as (plain, checked):
+            for side in plain, checked:
+                side.begin_turn(calls + 1)
+                side.call_tool()  # A turn's first call also pays for its start, which the whole turns measure.
+            for _ in range(calls):
+                by_call.time(plain.call_tool, checked.call_tool)
+            for side in plain, checked:
+                side.end_turn()
+            for _ in range(turns):
+                by_turn.time(plain.whole_turn, checked.whole_turn)
+    return by_call, by_turn
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--slow", action="store_true", help="load the history in the untimed turns too")
+    slow = parser.parse_args().slow
     logging.disable(logging.ERROR)
     forebear.configure(pass_through=True)
     forebear.instrument(adk=True)
-    # A full collection of ADK's garbage takes longer than what is measured here, and lands on either side by chance.
+    # A full collection takes longer than what is measured here, and would land on either side by chance.
     gc.set_threshold(*gc.get_threshold()[:2], 1_000_000)
-    for title, whole_turns in [
-        ("ADK: a model turn and its tool call, in one run", False),
-        ("ADK: a user's turn, with a tool call and a reply", True),
-    ]:
-        # A loop for each side, so that one's turn cannot go on while the other is being timed.
-        with (
-            asyncio.Runner() as first,
-            asyncio.Runner() as second,
-            stepper(first, False, whole_turns) as plain,
-            stepper(second, True, whole_turns) as checked,
-        ):
-            compare(title, plain, checked)
-        gc.collect()
+    by_call, by_turn = {}, {}
+    for turn in SAMPLES:
+        by_call[turn], by_turn[turn] = measure(turn, slow)
+    report("ADK: a model's reply and the tool call that it asks for, within a user's turn", by_call)
+    report("ADK: a user's whole turn, with a tool call and a final reply", by_turn)
 
 
 if __name__ == "__main__":
