@@ -21,7 +21,9 @@ newest     := $(others) 'openhands-tools<2'
 adk-oldest := $(adk) google-adk==2.9.1
 adk-newest := $(adk)
 
-test-oldest test-newest: TESTS ?= tests --ignore tests/adk
+# The wheel is installed into an environment of its own, so one run of its test is enough.
+test-oldest: TESTS ?= tests --ignore tests/adk --ignore tests/test_wheel.py
+test-newest: TESTS ?= tests --ignore tests/adk
 test-adk-oldest test-adk-newest: TESTS ?= tests/adk
 
 # The source runs in place, with the engine built below in place of the wheel's.
