@@ -1,5 +1,8 @@
 """A model's output depends on exactly what its final request held."""
 
+import gc
+import weakref
+
 import pytest
 from adk.harness import Chat, Tools, agent, call, content, script, sequence, texts
 from google.adk.agents import RunConfig
@@ -320,3 +323,14 @@ async def test_a_tool_that_edits_the_request_mid_turn_is_noticed(session):
     root = agent("a", call("fetch"), "done", tools=[Tools().fetch, Meddler(name="meddler", description="")])
     with pytest.raises(forebear.UnsupportedError, match="edited"):
         await Chat(root).say()
+
+
+async def test_a_turns_last_request_is_freed_without_a_collection(session):
+    root = agent("a", "done")
+    gc.disable()
+    try:
+        await Chat(root).say()
+        request = weakref.ref(root.model.requests.pop())
+        assert request() is None
+    finally:
+        gc.enable()

@@ -11,7 +11,7 @@ import itertools
 import secrets
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter, contains, eq, itemgetter
+from operator import contains
 from typing import Any
 
 from google.genai import types
@@ -23,44 +23,51 @@ Nodes = tuple[str, ...]
 # Sorts after every field's name, so max() finds the label.
 _MARK = "~"
 
-# For each kind of payload, what a model reads of it.
-_READERS: dict[str, Callable[[Any], object]] = {
-    "text": str,
-    "function_call": attrgetter("name", "args"),
-    "function_response": attrgetter("name", "response", "parts"),
-    **dict.fromkeys(ATTACHMENTS, vars),
-}
-
-_parts = attrgetter("parts")
-_assigned = attrgetter("__pydantic_fields_set__")
-
 
 @dataclass(slots=True)
 class _Prefix:
-    """The start of the last request that was resolved, by column, so that the next is compared with it at C speed."""
+    """The start of the last request that was resolved, by column, so that the next is compared with it in bulk."""
 
     labels: list[str] = field(default_factory=list)
     assigned: list[set[str]] = field(default_factory=list)
-    payloads: dict[str, list[object]] = field(default_factory=dict)
+    attachments: set[str] = field(default_factory=set)
+    """The kinds that are among the assigned fields. Assigning any other would show in `assigned`."""
+    payloads: dict[str, list[Any]] = field(default_factory=dict)
     nodes: list[str] = field(default_factory=list)
 
     def labels_match(self, parts: list[types.Part]) -> bool:
-        return len(parts) >= len(self.labels) and all(map(contains, map(_assigned, parts), self.labels))
+        assigned = [part.__pydantic_fields_set__ for part in parts]
+        return len(parts) >= len(self.labels) and all(map(contains, assigned, self.labels))
 
     def payloads_match(self, parts: list[types.Part]) -> bool:
-        fields = list(map(vars, parts[: len(self.assigned)]))
-        return all(map(eq, map(_assigned, parts), self.assigned)) and all(
-            list(map(_READERS[kind], filter(None, map(itemgetter(kind), fields)))) == column
-            for kind, column in self.payloads.items()
-        )
+        """Implies `labels_match`, as a label is one of the assigned fields."""
+        parts = parts[: len(self.assigned)]
+        assigned = [part.__pydantic_fields_set__ for part in parts]
+        return assigned == self.assigned and _payloads(parts, self.attachments) == self.payloads
 
-    def extend(self, part: types.Part, nodes: Nodes) -> None:
-        self.labels.append(label_of(part))
-        self.assigned.append(set(part.model_fields_set))
-        for kind, read in _READERS.items():
-            if payload := getattr(part, kind):
-                self.payloads.setdefault(kind, []).append(detach(read(payload)))
+    def extend(self, parts: list[types.Part], nodes: list[str]) -> None:
+        assigned = [set(part.model_fields_set) for part in parts]
+        self.labels += map(label_of, parts)
+        self.assigned += assigned
+        self.attachments.update(kind for names in assigned for kind in names.intersection(ATTACHMENTS))
+        for name, column in _payloads(parts, self.attachments).items():
+            self.payloads.setdefault(name, []).extend(detach(column))
         self.nodes += nodes
+
+
+def _payloads(parts: list[types.Part], attachments: set[str]) -> dict[str, list[Any]]:
+    """What a model reads of these parts. It makes no object for each, which would set off the garbage collector."""
+    calls = [call for part in parts if (call := part.function_call)]
+    responses = [response for part in parts if (response := part.function_response)]
+    return {
+        "text": [part.text for part in parts],
+        "call name": [call.name for call in calls],
+        "call args": [call.args for call in calls],
+        "response name": [response.name for response in responses],
+        "response": [response.response for response in responses],
+        "response parts": [response.parts for response in responses],
+        **{kind: [vars(found) for part in parts if (found := getattr(part, kind))] for kind in attachments},
+    }
 
 
 class Labels:
@@ -110,22 +117,23 @@ class Labels:
         Requests of one `series` mostly extend each other. What an earlier one held is compared again only if this one
         was `exposed` to the application's code, or edits are suspected.
         """
-        parts = list(itertools.chain.from_iterable(filter(None, map(_parts, contents))))
+        parts = [part for content in contents for part in content.parts or ()]
         prefix = self._requests.get(series)
         trusted = series in self._verified and not exposed
-        if prefix is None or not prefix.labels_match(parts) or not (trusted or prefix.payloads_match(parts)):
+        if prefix is None or not (prefix.labels_match(parts) if trusted else prefix.payloads_match(parts)):
             prefix = self._requests[series] = _Prefix()
         self._verified.add(series)
+        fresh = parts[len(prefix.assigned) :]
+        unbroken: list[str] = []
+        count = 0
+        while count < len(fresh) and (nodes := self.nodes(fresh[count])) is not None:
+            unbroken += nodes
+            count += 1
+        prefix.extend(fresh[:count], unbroken)
         rest: list[str] = []
-        unbroken = True
-        for part in parts[len(prefix.assigned) :]:
+        for part in fresh[count:]:
             nodes = self.nodes(part)
-            if nodes is None:
-                unbroken, nodes = False, explain(part)
-            if unbroken:
-                prefix.extend(part, nodes)
-            else:
-                rest += nodes
+            rest += explain(part) if nodes is None else nodes
         return prefix.nodes + rest
 
 
@@ -147,7 +155,7 @@ def label_in_place(parts: list[types.Part], labels: list[str]) -> bool:
     if len(parts) != len(labels):
         return False
     for part, label in zip(parts, labels, strict=True):
-        assigned = _assigned(part)
+        assigned = part.__pydantic_fields_set__
         if label not in assigned:
             if max(assigned, default="").startswith(_MARK):
                 return False

@@ -54,7 +54,7 @@ class ObservedModel:
     ) -> AsyncGenerator[LlmResponse, None]:
         turn, actor = self._turn, self._actor
         turn.require_running()
-        if actor.prompt is None or actor.prompt.request is not llm_request:
+        if actor.prompt is None or actor.prompt.request() is not llm_request:
             turn.refuse("a model request that was assembled unobserved")
         _require_observable_request(turn, llm_request)
         nodes = actor.prompt.nodes

@@ -1,6 +1,7 @@
 """Which nodes a model request holds, from its assembly through each callback that edits it."""
 
 import hashlib
+import weakref
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
@@ -26,7 +27,8 @@ from forebear.scope import Scope
 
 class Prompt:
     def __init__(self, turn: Turn, actor: Actor, invocation: InvocationContext, request: LlmRequest) -> None:
-        self.request = request
+        # Weakly, so that its copy of the history is freed as soon as ADK is done with it.
+        self.request = weakref.ref(request)
         self._turn = turn
         self._agent = actor.agent.name
         self._series = (actor.agent.name, invocation.branch)
@@ -41,10 +43,11 @@ class Prompt:
         if self._system_text or self._reads:
             self._system = (_derive(turn, self._agent, self._system_text, self._reads, "instruction"),)
         # The instruction comes last, since it may change while the rest only grows.
-        self.nodes = (*self._resolve(self._explain, _has_request_hooks(actor, invocation)), *self._system)
+        self.nodes = (*self._resolve(request, self._explain, _has_request_hooks(actor, invocation)), *self._system)
 
     def revise(self, step: Step) -> None:
         """Follows a callback. What it kept keeps its node, and what it changed depends on all that it was given."""
+        request = self.request() or self._turn.refuse("a model callback that ran after its request was over")
         inputs = step.scope.inputs
         shared: list[str] = []
 
@@ -56,8 +59,8 @@ class Prompt:
             return (_derive(self._turn, self._agent, part_text(part), sources, "callback", calls_of([part])),)
 
         self._revisions += 1
-        messages = self._resolve(derive, exposed=True)
-        if (text := _system_text(self.request)) != self._system_text:
+        messages = self._resolve(request, derive, exposed=True)
+        if (text := _system_text(request)) != self._system_text:
             self._system_text = text
             self._system = (_derive(self._turn, self._agent, text, inputs, "callback"),) if text else ()
         self.nodes = (*messages, *self._system)
@@ -74,9 +77,9 @@ class Prompt:
             self._turn.refuse(f"a message of unknown origin in a request of agent {self._agent!r}")
         return (node,)
 
-    def _resolve(self, explain: Callable[[types.Part], Nodes], exposed: bool) -> list[str]:
+    def _resolve(self, request: LlmRequest, explain: Callable[[types.Part], Nodes], exposed: bool) -> list[str]:
         """Labels each part that needed explaining, so that the next callback can keep it as it is."""
-        labels, contents, explained = self._turn.labels, self.request.contents, self._explained
+        labels, contents, explained = self._turn.labels, request.contents, self._explained
         explained.clear()
 
         def adopt(part: types.Part) -> Nodes:

@@ -123,8 +123,8 @@ def expect(turn: Turn, actor: Actor, branch: str | None, calls: list[types.Funct
         turn.uses[where] = ToolUse(turn, name, asked.key, Scope(turn.session, asked.message, actor.agent.name), place)
         turn.uses[where].args = call.args or {}
         turn.unanswered[where] = name
-    if actor.prompt:
-        guard_unanswered(turn, branch, actor.prompt.request.tools_dict)
+    if actor.prompt and (request := actor.prompt.request()):
+        guard_unanswered(turn, branch, request.tools_dict)
 
 
 def guard_unanswered(turn: Turn, branch: str | None, table: dict[str, BaseTool]) -> None:
