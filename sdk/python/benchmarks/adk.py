@@ -8,6 +8,7 @@ same, and every timed step loads, sends and depends on all of them.
 import argparse
 import asyncio
 import gc
+import itertools
 import logging
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager, nullcontext
@@ -23,9 +24,9 @@ from google.genai import types
 
 import forebear
 
-# By the turn at which timing starts: how many conversations, and in each how many tool calls and whole turns.
-# A short conversation gives few samples, or it would no longer be short.
-SAMPLES = {10: (16, 6, 4), 50: (4, 24, 10), 500: (1, 80, 30)}
+# By the turn at which timing starts: conversations, then in each the turns whose calls are timed, the calls in such a
+# turn, and the turns timed whole. A short conversation gives few samples, or it would no longer be short.
+SAMPLES = {10: (16, 1, 6, 4), 50: (4, 2, 12, 10), 500: (1, 12, 8, 30)}
 
 WITHOUT_HISTORY = RunConfig(get_session_config=GetSessionConfig(num_recent_events=0))
 
@@ -104,17 +105,20 @@ def chats(turn: int, slow: bool) -> Iterator[tuple[Chat, Chat]]:
 
 
 def measure(turn: int, slow: bool) -> tuple[Pairs, Pairs]:
-    conversations, calls, turns = SAMPLES[turn]
+    conversations, runs, calls, turns = SAMPLES[turn]
     by_call, by_turn = Pairs(), Pairs()
+    order = itertools.cycle([iter, reversed])
     for _ in range(conversations):
         with chats(turn, slow) as (plain, checked):
-            for side in plain, checked:
-                side.begin_turn(calls + 1)
-                side.call_tool()  # A turn's first call also pays for its start, which the whole turns measure.
-            for _ in range(calls):
-                by_call.time(plain.call_tool, checked.call_tool)
-            for side in plain, checked:
-                side.end_turn()
+            for _ in range(runs):
+                # The history that is loaded first fills the heap's gaps, and is slower to read for the whole turn.
+                for side in next(order)((plain, checked)):
+                    side.begin_turn(calls + 1)
+                    side.call_tool()  # A turn's first call also pays for its start, which the whole turns measure.
+                for _ in range(calls):
+                    by_call.time(plain.call_tool, checked.call_tool)
+                for side in plain, checked:
+                    side.end_turn()
             for _ in range(turns):
                 by_turn.time(plain.whole_turn, checked.whole_turn)
     return by_call, by_turn
