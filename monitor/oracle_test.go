@@ -17,6 +17,7 @@ func TestVerdictsEqualTheNaiveEvaluators(t *testing.T) {
 	m := must(Open(dir, options))
 	defer func() { noError(m.Close()) }()
 	var seen [3]int
+	var evictions uint64
 	for seed := range uint64(150) {
 		random := rand.New(rand.NewPCG(seed, 4))
 		written := naive.RandomPolicy(random)
@@ -43,6 +44,7 @@ func TestVerdictsEqualTheNaiveEvaluators(t *testing.T) {
 				continue
 			}
 			if random.IntN(30) == 0 {
+				evictions += m.Stats().Evictions
 				noError(m.Close())
 				m = must(Open(dir, options))
 			} else if random.IntN(2) == 0 {
@@ -63,8 +65,8 @@ func TestVerdictsEqualTheNaiveEvaluators(t *testing.T) {
 			}
 		}
 	}
-	if slices.Min(seen[:]) < 20 || m.Stats().Evictions == 0 {
-		t.Errorf("the test saw the verdicts %v and %d evictions", seen, m.Stats().Evictions)
+	if slices.Min(seen[:]) < 20 || evictions < 100 {
+		t.Errorf("the test saw the verdicts %v and %d evictions", seen, evictions)
 	}
 }
 
