@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"github.com/forebear-dev/forebear/internal/term"
@@ -36,6 +37,7 @@ func (c *hookCommand) Run(ctx context.Context, console *console) error {
 	if c.Settings != "" {
 		return c.printSettings(console)
 	}
+	debug.SetGCPercent(-1) // The process is over before a collection could pay.
 	answered := make(chan error, 1)
 	go func() { answered <- c.answer(ctx, console) }()
 	var err error
@@ -73,16 +75,20 @@ func (c *hookCommand) answer(ctx context.Context, console *console) error {
 
 // connect leaves compiling the policy to the server, which does it once.
 func (c *hookCommand) connect() (*client.Client, *pb.OpenSessionRequest, error) {
-	source, err := stdlib.Load(c.Policy)
-	if err != nil {
-		return nil, nil, err
+	policy := &pb.Policy{Sources: []*pb.PolicySource{{Name: c.Policy}}} // The server has the modules.
+	if !stdlib.IsModule(c.Policy) {
+		source, err := stdlib.Load(c.Policy)
+		if err != nil {
+			return nil, nil, err
+		}
+		policy = wire.EncodePolicy(source)
 	}
 	config, err := c.config()
 	if err != nil {
 		return nil, nil, err
 	}
 	server, err := c.target().Dial(auth.Agent)
-	return server, &pb.OpenSessionRequest{Policy: wire.EncodePolicy(source), ConfigJson: wire.EncodeObject(config)}, err
+	return server, &pb.OpenSessionRequest{Policy: policy, ConfigJson: wire.EncodeObject(config)}, err
 }
 
 // printSettings writes every path in full, since a hook runs in the agent's folder, and leaves out the token.
