@@ -22,6 +22,8 @@ type selector struct {
 	column int
 	buffer int
 	rules  map[string][]int32
+
+	complete bool // Each list has the dispatcher's `always` in it.
 }
 
 // A gate is the rules that all start with one call, and so are skipped together if it has no rows.
@@ -50,11 +52,22 @@ func (u *unit) dispatcher(rules []*plan.Rule) *dispatcher {
 		at := slices.IndexFunc(d.selectors, func(s *selector) bool { return s.source == guard.Source && s.column == guard.Column })
 		if at < 0 {
 			at = len(d.selectors)
-			d.selectors = append(d.selectors, &selector{guard.Source, guard.Column, reserve(&u.buffers, 1), map[string][]int32{}})
+			d.selectors = append(d.selectors, &selector{
+				source: guard.Source, column: guard.Column, buffer: reserve(&u.buffers, 1), rules: map[string][]int32{},
+			})
 		}
 		for _, text := range slices.Compact(slices.Sorted(slices.Values(guard.Values))) {
 			d.selectors[at].rules[text] = append(d.selectors[at].rules[text], int32(i))
 		}
+	}
+	// With one selector, as is usual, the few rules that are always tried are merged into its lists now.
+	const few = 32
+	if len(d.selectors) == 1 && len(d.always) <= few {
+		only := d.selectors[0]
+		for text, rules := range only.rules {
+			only.rules[text] = slices.Sorted(slices.Values(slices.Concat(rules, d.always)))
+		}
+		only.complete = true
 	}
 	return d
 }
@@ -82,7 +95,11 @@ func (d *dispatcher) candidates(m *machine) []int32 {
 			cells = m.entryRows(s.buffer, s.source.SourceIndex, m.here, 1<<s.column)
 		}
 		for i := s.column; i < len(cells); i += len(s.source.Columns) {
-			chosen.add(s.rules[cells[i].Text()])
+			if rules := s.rules[cells[i].Text()]; s.complete && i == s.column && rules != nil {
+				chosen.rules = rules
+			} else {
+				chosen.add(rules)
+			}
 		}
 	}
 	for _, g := range d.gates {

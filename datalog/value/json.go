@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"sync"
@@ -46,9 +45,9 @@ func Parse(text []byte) (Value, error) {
 	if err != nil {
 		return Value{}, err // The parser's stacks are left dirty, so it is not reused.
 	}
-	_, err = p.decoder.ReadToken()
+	rest := text[p.decoder.InputOffset():]
 	parsers.Put(p)
-	if err != io.EOF { //nolint:errorlint // A wrapped EOF means that a second value was cut short.
+	if len(rest) > 0 && len(bytes.TrimLeft(rest, " \t\r\n")) > 0 {
 		return Value{}, ErrSyntax
 	}
 	return v, nil

@@ -11,9 +11,9 @@ import (
 
 // A Value is immutable. The zero Value is Absent. Compare values with Equal, never with ==.
 //
-// Checks copy values far more often than they build them, so every kind is packed into three words.
+// Checks copy values far more often than they build them, so every kind is packed into three words. With a
+// fifth field, even an empty one, the compiler would stop keeping them in registers.
 type Value struct {
-	_    [0]func() // forbids ==
 	kind Kind
 	aux  int32          // Number: the exponent. String: a position hint, plus one.
 	n    int64          // Bool: 0 or 1. Number: the coefficient. String, Array, Object: the length.
