@@ -67,6 +67,7 @@ func New(serverURL string, options Options) (*Client, error) {
 			TLSClientConfig:     options.TLS,
 			TLSHandshakeTimeout: dialTimeout,
 			ForceAttemptHTTP2:   true,
+			DisableCompression:  true,
 			MaxIdleConnsPerHost: idleConnections,
 			IdleConnTimeout:     time.Minute,
 		}
@@ -77,7 +78,8 @@ func New(serverURL string, options Options) (*Client, error) {
 		sender.header = []string{"Bearer " + token}
 	}
 	c.HTTP = sender
-	c.MonitorServiceClient = forebearv1connect.NewMonitorServiceClient(c.HTTP, c.URL)
+	uncompressed := connect.WithAcceptCompression("gzip", nil, nil) // The server never compresses, so no check negotiates it.
+	c.MonitorServiceClient = forebearv1connect.NewMonitorServiceClient(c.HTTP, c.URL, uncompressed)
 	c.PolicyServiceClient = forebearv1connect.NewPolicyServiceClient(c.HTTP, c.URL)
 	c.ApprovalServiceClient = forebearv1connect.NewApprovalServiceClient(c.HTTP, c.URL)
 	c.EgressServiceClient = forebearv1connect.NewEgressServiceClient(c.HTTP, c.URL)
