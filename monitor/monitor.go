@@ -49,6 +49,8 @@ type Options struct {
 
 	Now func() time.Time // Nil means time.Now.
 	FS  vfs.FS           // Nil means the real file system.
+
+	temporary bool
 }
 
 // The defaults of Options.
@@ -95,7 +97,7 @@ func Open(dir string, options Options) (*Monitor, error) {
 	}
 	// Go's heap grows to twice what is live, and fragments, so these shares add up to about a third.
 	sessionBytes, diskBytes := options.CacheBytes/4, options.CacheBytes/10
-	db, err := kv.Open(path, kv.Options{FS: options.FS, MemoryBytes: diskBytes, NoSync: options.NoSync})
+	db, err := kv.Open(path, kv.Options{FS: options.FS, MemoryBytes: diskBytes, NoSync: options.NoSync, Transient: options.temporary})
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %q: %w", dir, err)
 	}
@@ -121,7 +123,7 @@ func OpenTemporary(options Options) (*Monitor, error) {
 	if err != nil {
 		return nil, err
 	}
-	options.FS, options.NoSync = nil, true
+	options.FS, options.NoSync, options.temporary = nil, true, true
 	m, err := Open(dir, options)
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))

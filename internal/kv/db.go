@@ -31,6 +31,9 @@ type Options struct {
 	FS          vfs.FS
 	MemoryBytes int  // For Pebble's block cache, which its memtables are charged to.
 	NoSync      bool // Writes are durable only after Close.
+
+	// Transient says that the files will soon be removed, so that compacting them can wait.
+	Transient bool
 }
 
 // A DB is an ordered map on disk. It is safe for concurrent use.
@@ -106,7 +109,7 @@ func SyncFolder(files vfs.FS, dir string) error {
 
 func (db *DB) pebbleOptions(options Options) *pebble.Options {
 	const smallestMemTable, largestMemTable = 64 << 10, 16 << 20
-	return &pebble.Options{
+	chosen := &pebble.Options{
 		FS:   haltingFS{options.FS, db},
 		Lock: db.lock,
 		// Pinned, so that a newer Pebble does not upgrade the files behind an older release's back.
@@ -121,6 +124,10 @@ func (db *DB) pebbleOptions(options Options) *pebble.Options {
 			DataCorruption:  func(pebble.DataCorruptionInfo) {}, // The read that found it returns it.
 		},
 	}
+	if options.Transient {
+		chosen.L0CompactionThreshold, chosen.L0StopWritesThreshold = 128, 512
+	}
+	return chosen
 }
 
 // Err is nil while the database is open and sound.
