@@ -130,7 +130,7 @@ func RequireSecure(address string) error {
 
 // IsLoopback reports whether a host name or address can only mean this machine.
 func IsLoopback(host string) bool {
-	if strings.EqualFold(host, "localhost") {
+	if host == "127.0.0.1" || strings.EqualFold(host, "localhost") {
 		return true
 	}
 	address, err := netip.ParseAddr(host)

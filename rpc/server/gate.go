@@ -25,6 +25,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		r.Body = http.MaxBytesReader(w, r.Body, limit)
 	}
 	if route, found := s.procedures[r.URL.Path]; found {
+		w.Header()["Date"] = nil // No cache needs it on the answer to a call, and a check would pay to write and read it.
 		s.admit(w, r, route)
 	} else {
 		s.pages.ServeHTTP(w, r)
