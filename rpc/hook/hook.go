@@ -44,7 +44,10 @@ func (h Hook) Handle(ctx context.Context, input []byte) (output []byte, err erro
 	session, resumed, err := h.open(quick, id)
 	event, has := p.message(resumed)
 	if err == nil {
-		event.Inputs, err = waiting.drain(quick, session)
+		err = waiting.drain(quick, session)
+	}
+	if err == nil && p.event() == beforeTool {
+		event.Inputs, err = session.Tips(quick)
 	}
 	switch {
 	case p.event() == beforeTool && err != nil:
@@ -73,11 +76,13 @@ func (h Hook) open(ctx context.Context, id string) (session *client.Session, res
 	return server.Attach(id), response.GetResumed(), err
 }
 
-// record adds an event after the inputs that it has. A result follows its call alone where that was
+// record adds an event after all that the session holds. A result follows its call alone where that was
 // recorded, so that parallel calls stay unordered.
-func record(ctx context.Context, session *client.Session, event monitor.Event) error {
-	if event.Role == monitor.RoleTool {
-		event.Inputs = nil
+func record(ctx context.Context, session *client.Session, event monitor.Event) (err error) {
+	if event.Inputs = nil; event.Role != monitor.RoleTool {
+		if event.Inputs, err = session.Tips(ctx); err != nil {
+			return err
+		}
 	}
 	return session.Record(ctx, event)
 }

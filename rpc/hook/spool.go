@@ -47,21 +47,21 @@ func (s spool) keep(event monitor.Event) error {
 	})
 }
 
-// drain records the waiting events in order, and gives the session's tips. Another hook may be draining too.
-func (s spool) drain(ctx context.Context, session *client.Session) (tips []string, err error) {
+// drain records the waiting events in order. Another hook may be draining too.
+func (s spool) drain(ctx context.Context, session *client.Session) error {
 	files, err := os.ReadDir(string(s))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+		return err
 	}
 	for _, file := range files {
 		if filepath.Ext(file.Name()) != spooled {
 			continue
 		}
 		if err := send(ctx, session, filepath.Join(string(s), file.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
+			return err
 		}
 	}
-	return session.Tips(ctx)
+	return nil
 }
 
 func send(ctx context.Context, session *client.Session, path string) error {
@@ -73,12 +73,8 @@ func send(ctx context.Context, session *client.Session, path string) error {
 	if err := proto.Unmarshal(data, &stored); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	event := wire.DecodeEvent(&stored)
-	if event.Inputs, err = session.Tips(ctx); err != nil {
-		return err
-	}
 	// A conflict is the same event, recorded with other inputs by an attempt that seemed to fail.
-	if err := record(ctx, session, event); err != nil && connect.CodeOf(err) != connect.CodeAlreadyExists {
+	if err := record(ctx, session, wire.DecodeEvent(&stored)); err != nil && connect.CodeOf(err) != connect.CodeAlreadyExists {
 		return err
 	}
 	return os.Remove(path)
