@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/forebear-dev/forebear/explore/source"
 	"github.com/forebear-dev/forebear/monitor"
-	"github.com/forebear-dev/forebear/workbench/drawing"
-	"github.com/forebear-dev/forebear/workbench/source"
+	"github.com/forebear-dev/forebear/rpc/drawing"
 	"github.com/forebear-dev/forebear/workbench/why"
 )
 

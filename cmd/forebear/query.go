@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/forebear-dev/forebear/datalog/value"
+	"github.com/forebear-dev/forebear/explore/source"
 	"github.com/forebear-dev/forebear/internal/term"
 	pb "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
-	"github.com/forebear-dev/forebear/workbench/source"
 )
 
 func init() { register("query", "Answer a Datalog goal, one row a line.", &queryCommand{}) }

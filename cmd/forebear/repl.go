@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/forebear-dev/forebear/explore/repl"
+	"github.com/forebear-dev/forebear/explore/source"
 	"github.com/forebear-dev/forebear/internal/term"
-	"github.com/forebear-dev/forebear/workbench/repl"
-	"github.com/forebear-dev/forebear/workbench/source"
 )
 
 func init() { register("repl", "Explore sessions and try rules interactively.", &replCommand{}) }

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/forebear-dev/forebear/workbench/source"
+	"github.com/forebear-dev/forebear/explore/source"
 )
 
 // sourceFlags say what to explore: traces, or else a data folder or a server.

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/forebear-dev/forebear/explore/source"
 	"github.com/forebear-dev/forebear/rpc/page"
 	"github.com/forebear-dev/forebear/rpc/server"
-	"github.com/forebear-dev/forebear/workbench/source"
 )
 
 func init() {

@@ -11,8 +11,8 @@ import (
 	"path"
 
 	"github.com/forebear-dev/forebear/monitor"
+	"github.com/forebear-dev/forebear/rpc/drawing"
 	"github.com/forebear-dev/forebear/rpc/service"
-	"github.com/forebear-dev/forebear/workbench/drawing"
 	"github.com/forebear-dev/forebear/workbench/why"
 )
 

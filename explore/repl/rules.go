@@ -12,12 +12,12 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/forebear-dev/forebear/datalog/value"
+	"github.com/forebear-dev/forebear/explore/source"
 	"github.com/forebear-dev/forebear/internal/term"
 	"github.com/forebear-dev/forebear/monitor"
 	pb "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
 	"github.com/forebear-dev/forebear/rpc/wire"
 	"github.com/forebear-dev/forebear/stdlib"
-	"github.com/forebear-dev/forebear/workbench/source"
 )
 
 func (s *Shell) define(ctx context.Context, text string) error {

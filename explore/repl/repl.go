@@ -12,10 +12,10 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/forebear-dev/forebear/explore/source"
 	"github.com/forebear-dev/forebear/internal/term"
 	"github.com/forebear-dev/forebear/rpc/client"
 	pb "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
-	"github.com/forebear-dev/forebear/workbench/source"
 )
 
 // A Shell runs statements: commands, which begin with a colon; rules; and queries.

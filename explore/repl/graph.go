@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/forebear-dev/forebear/internal/term"
+	"github.com/forebear-dev/forebear/rpc/drawing"
 	pb "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
-	"github.com/forebear-dev/forebear/workbench/drawing"
 )
 
 func (s *Shell) listSessions(ctx context.Context, words []string) error {

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/forebear-dev/forebear/monitor"
+	"github.com/forebear-dev/forebear/rpc/drawing"
 	"github.com/forebear-dev/forebear/rpc/servertest"
-	"github.com/forebear-dev/forebear/workbench/drawing"
 	"github.com/forebear-dev/forebear/workbench/why"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/forebear-dev/forebear/internal/term"
 	"github.com/forebear-dev/forebear/monitor"
+	"github.com/forebear-dev/forebear/rpc/drawing"
 	pb "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
 	"github.com/forebear-dev/forebear/rpc/wire"
-	"github.com/forebear-dev/forebear/workbench/drawing"
 	"github.com/forebear-dev/forebear/workbench/why"
 )
 

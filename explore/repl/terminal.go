@@ -15,9 +15,9 @@ import (
 
 	"github.com/peterh/liner"
 
+	"github.com/forebear-dev/forebear/explore/source"
 	"github.com/forebear-dev/forebear/internal/term"
 	pb "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
-	"github.com/forebear-dev/forebear/workbench/source"
 )
 
 // Interact runs the shell on the process's terminal until the user leaves. Ctrl-C cancels a statement and
