@@ -55,7 +55,7 @@ func (p *Prover) nearestRow(step *Step, atom *syntax.Atom, source *schema.Source
 			step.Row = p.rowOf(parts[0].asked.(*syntax.Atom), source, near.scope)
 			origin := step.Row
 			origin.Field = column.Name
-			step.Values = append(step.Values, Binding{"its " + column.Name, near.scope[found.Name].Value, origin})
+			step.Values = append(step.Values, Binding{Name: "its " + column.Name, Value: near.scope[found.Name].Value, Origin: origin})
 			return
 		}
 	}

@@ -232,7 +232,7 @@ func (p *Prover) relationOf(cond syntax.Cond) (*syntax.Atom, *datalog.Relation) 
 
 // evaluate gives an expression's value. The second result is false if one of its variables has none.
 func (p *Prover) evaluate(expr syntax.Expr, known scope) (Binding, bool) {
-	result := Binding{Name: Brief(expr), Origin: originOf(expr, known)}
+	result := Binding{Name: Brief(expr), Expr: expr, Origin: originOf(expr, known)}
 	switch expr := expr.(type) {
 	case *syntax.Const:
 		result.Value = expr.Value

@@ -52,7 +52,8 @@ type Step struct {
 
 // A Binding is the value of one expression.
 type Binding struct {
-	Name   string // The expression, or a source's column.
+	Name   string      // The expression, or a source's column.
+	Expr   syntax.Expr // Nil where Name is not an expression's text.
 	Value  value.Value
 	Origin Origin
 }

@@ -34,7 +34,7 @@ func (e *explainer) matchedWords(step *proof.Step) (sentences []string) {
 	var words []value.Value
 	for _, kind := range []string{"keyword", "pattern"} {
 		for _, word := range rules[rule].Field(kind + "s").Elements() {
-			sentence := value.String("the " + kind + " " + show(word) + " matches")
+			sentence := value.String("the " + kind + " " + e.show(word) + " matches")
 			words = append(words, value.Object(value.Member{Key: "id", Value: sentence}, value.Member{Key: kind + "s", Value: value.Array(word)}))
 		}
 	}

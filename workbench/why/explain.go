@@ -48,6 +48,8 @@ func Explain(ctx context.Context, session *monitor.Session, from monitor.Viewpoi
 	err = session.Inspect(ctx, from, func(view monitor.Evaluation) error {
 		e := &explainer{Evaluation: view, Options: options}
 		own, err := e.causes(ctx, outcome.Verdict)
+		// The server and the session may have one policy, or import the same module.
+		own = slices.DeleteFunc(own, func(cause Cause) bool { return slices.ContainsFunc(causes, cause.repeats) })
 		inputs, causes = e.inputs(), append(causes, own...)
 		return err
 	})
@@ -58,6 +60,16 @@ func Explain(ctx context.Context, session *monitor.Session, from monitor.Viewpoi
 		Verdict: outcome.Verdict.String(), Session: session.ID(), Decision: from.Decision,
 		Action: actionOf(request), Inputs: inputs[max(len(inputs)-maxInputs, 0):], Causes: settle(causes, outcome),
 	}, nil
+}
+
+// repeats reports whether two causes say the same, wherever their rules are written.
+func (c Cause) repeats(other Cause) bool {
+	return c.Effect == other.Effect && c.Reason == other.Reason && slices.EqualFunc(c.Proof, other.Proof, Step.repeats)
+}
+
+func (s Step) repeats(other Step) bool {
+	return s.Truth == other.Truth && s.Text == other.Text && s.Node == other.Node &&
+		slices.Equal(s.Values, other.Values) && slices.EqualFunc(s.Steps, other.Steps, Step.repeats)
 }
 
 // outcomeOf is the answer that was given or, for a request or a policy that is only supposed, would be.
@@ -104,6 +116,7 @@ type explainer struct {
 	Options
 	prover *proof.Prover
 	proofs int
+	sasy   writtenRules // Nil unless the policy is SASY's.
 }
 
 func (e *explainer) causes(ctx context.Context, verdict monitor.Verdict) ([]Cause, error) {
@@ -121,6 +134,9 @@ func (e *explainer) causes(ctx context.Context, verdict monitor.Verdict) ([]Caus
 	}
 	e.prover = proof.New(ctx, e.Policy.Program.Program, e.State, e.Facts)
 	e.prover.Weaker = map[string]string{"result": "output"}
+	if source := e.Policy.Source(); source.IsSASY() {
+		e.sasy = writtenRulesOf(source.Files())
+	}
 
 	var causes []Cause
 	add := func(effect string, reasons []monitor.Reason) {
@@ -161,6 +177,9 @@ func (e *explainer) cause(effect string, reason monitor.Reason, findings []datal
 	} else if err != nil {
 		return cause, err
 	}
+	if e.sasy != nil {
+		steps = e.sasy.restate(steps)
+	}
 	for _, step := range steps {
 		cause.Proof = append(cause.Proof, e.present(step))
 	}
@@ -196,7 +215,7 @@ func (e *explainer) nearestStops() (steps []*proof.Step, err error) {
 		}
 		// A keyword is either there or not, so no rule of a constitution is nearer than another.
 		steps = append(steps, slices.DeleteFunc(nearest, func(step *proof.Step) bool {
-			return step.Aside || stdlib.IsConstitution(step.Rule.File())
+			return step.Aside || stdlib.IsConstitution(step.Rule.File()) || e.sasy != nil && e.sasy.behind(step.Rule) == nil
 		})...)
 	}
 	return steps, nil

@@ -17,7 +17,7 @@ func (e *explainer) present(step *proof.Step) Step {
 		shown.Note = term.Count(len(step.Skipped), "more step") + " like this one, down to:"
 	}
 	for _, binding := range step.Values {
-		shown.Values = append(shown.Values, Value{term.Clip(binding.Name, maxValueWidth), show(binding.Value)})
+		shown.Values = append(shown.Values, Value{term.Clip(binding.Name, maxValueWidth), e.show(binding.Value)})
 	}
 	for _, inner := range step.Steps {
 		shown.Steps = append(shown.Steps, e.present(inner))
@@ -51,12 +51,15 @@ func nodeOf(origin proof.Origin) string {
 	return origin.Entry
 }
 
-func show(v value.Value) string {
+func (e *explainer) show(v value.Value) string {
 	switch v.Kind() {
 	case value.KindAbsent:
 		return "absent"
 	case value.KindUnknown:
 		return "unknown"
+	}
+	if e.sasy != nil {
+		return term.Clip(spellAction(v), maxValueWidth)
 	}
 	return term.Clip(v.String(), maxValueWidth)
 }

@@ -86,7 +86,7 @@ func (e *explainer) facts(values []proof.Binding) (facts []string, owners int) {
 	fields := map[string][]string{}
 	for _, binding := range values {
 		if binding.Origin.Source == nil {
-			computed = append(computed, term.Clip(binding.Name, maxValueWidth)+" is "+show(binding.Value))
+			computed = append(computed, term.Clip(binding.Name, maxValueWidth)+" is "+e.show(binding.Value))
 			continue
 		}
 		owner, field := e.owner(binding.Origin), term.Clip(binding.Origin.Field, maxValueWidth)
@@ -100,7 +100,7 @@ func (e *explainer) facts(values []proof.Binding) (facts []string, owners int) {
 		if binding.Value.Kind() == value.KindAbsent {
 			fields[owner] = append(fields[owner], "no "+field)
 		} else {
-			fields[owner] = append(fields[owner], field+" "+show(binding.Value))
+			fields[owner] = append(fields[owner], field+" "+e.show(binding.Value))
 		}
 	}
 	for _, owner := range names {

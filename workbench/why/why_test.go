@@ -224,3 +224,26 @@ func TestMessagesStayText(t *testing.T) {
 		t.Errorf("control characters got through: %q", text)
 	}
 }
+
+func TestACauseThatBothPoliciesGiveIsShownOnce(t *testing.T) {
+	const shared = "allow.\ndeny(\"no\") :- call(\"pay\", p), p.n > 1.\n"
+	m, _ := openMonitor(t, shared)
+	for _, c := range []struct {
+		own, args string
+		causes    int
+	}{
+		{shared, `{"n":2}`, 1},
+		{shared, `{"n":1}`, 2}, // A rule allows it, and none stops it.
+		{"// Moved down.\n" + shared, `{"n":2}`, 1},
+		{shared + `deny("never") :- call("pay", _).`, `{"n":2}`, 2},
+		{`allow. deny("no") :- call("pay", _).`, `{"n":2}`, 2}, // The same words, for another cause.
+	} {
+		session, err := m.Tenant("").Create("", monitor.SessionOptions{Policy: policy(t, c.own)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if explanation, text := explain(t, session, suppose("pay", c.args)); len(explanation.Causes) != c.causes {
+			t.Errorf("beside %q, want %d causes in\n%s", c.own, c.causes, text)
+		}
+	}
+}
