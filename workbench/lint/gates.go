@@ -18,18 +18,10 @@ const (
 // sure to be true for that call. While a gate is false the ancestry is empty, and the call goes through.
 func (l *linter) gatedAncestry() {
 	for gated, gate := range l.gates {
-		openings, readers := l.possibleWays(gate), l.readersOf(gate)
+		g := &gating{linter: l, openings: l.possibleWays(gate), readers: map[string]bool{gate: true}, closed: map[*way][]string{}}
+		g.findReaders()
 		check := func(w *way, u use) {
-			if !w.stopsBy(readers, u) {
-				return
-			}
-			tools := w.actionTools()
-			if tools == nil {
-				tools = []string{""}
-			}
-			closed := slices.DeleteFunc(tools, func(tool string) bool {
-				return slices.ContainsFunc(openings, func(opening *way) bool { return l.opens(w, tool, opening) })
-			})
+			closed := g.missedTools(w, u)
 			if len(closed) == 0 {
 				return
 			}
@@ -49,20 +41,42 @@ func (l *linter) gatedAncestry() {
 	}
 }
 
-// readersOf is a relation and those that have more rows when it has.
-func (l *linter) readersOf(name string) map[string]bool {
-	readers := map[string]bool{name: true}
-	for count := 0; count < len(readers); {
-		count = len(readers)
-		for _, rule := range l.rules {
-			eachAtom(rule.Body, stops, false, func(atom *syntax.Atom, u use, _ bool) {
-				if readers[atom.Name] && u != permits {
-					readers[rule.Head.Name] = true
-				}
-			})
+// A gating is what is known of one gate.
+type gating struct {
+	*linter
+	openings []*way            // The ways in which the gate holds.
+	readers  map[string]bool   // The gate, and the relations that can lose rows by it.
+	closed   map[*way][]string // What missedTools has found.
+}
+
+// findReaders leaves out a relation that opens the gate whenever it has a row, so a rule that uses it is
+// cleared even where it is negated, or has too many ways to be written in place.
+func (g *gating) findReaders() {
+	for count := 0; count < len(g.readers); {
+		count = len(g.readers)
+		for name := range g.relations {
+			if !g.readers[name] && slices.ContainsFunc(g.possibleWays(name), func(w *way) bool { return len(g.missedTools(w, stops)) > 0 }) {
+				g.readers[name] = true
+			}
 		}
 	}
-	return readers
+}
+
+// missedTools lists the tools for whose calls a way needs the gate and does not open it. "" stands for any tool.
+func (g *gating) missedTools(w *way, u use) []string {
+	if !w.stopsBy(g.readers, u) {
+		return nil
+	}
+	if _, done := g.closed[w]; !done {
+		tools := w.actionTools()
+		if tools == nil {
+			tools = []string{""}
+		}
+		g.closed[w] = slices.DeleteFunc(tools, func(tool string) bool {
+			return slices.ContainsFunc(g.openings, func(opening *way) bool { return g.opens(w, tool, opening) })
+		})
+	}
+	return g.closed[w]
 }
 
 // stopsBy reports whether rows of one of the relations can make a way, whose use is u, stop a call.

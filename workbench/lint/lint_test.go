@@ -271,6 +271,22 @@ Unauthorized(i) :- Actions(i, a), IsTool(b, "drop").                     // want
 CurrentDependsPolicyRelevant() :- ToolResult(_, tool, _), (tool = "fetch"; Listed(tool)).
 Unauthorized(i) :- Actions(i, _), CurrentDepends(n), ToolResult(n, "copy", _).
 Unauthorized(i) :- Actions(i, _), CurrentDepends(n), ToolResult(n, "read", _). // want gated-ancestry: some of its calls`)
+	// Tainted opens the gate by itself and Leaked does not, even where neither can be written in place.
+	var risky strings.Builder
+	for i := range maxWays {
+		fmt.Fprintf(&risky, "Risky(i) :- Actions(i, a), IsTool(a, \"tool%d\").\n", i)
+	}
+	expect(t, nil, start+risky.String()+`.decl Risky(i: unsigned)
+.decl Leaked()
+Tainted() :- CurrentDepends(n), ToolResult(n, "search", _).
+Leaked() :- Tainted().
+Leaked() :- CurrentDepends(n), ToolResult(n, "read", _).
+CurrentDependsPolicyRelevant() :- ToolResult(_, "fetch", _); ToolResult(_, "search", _).
+Unauthorized(i) :- Risky(i), Tainted().
+Risky(i) :- Actions(i, a), IsTool(a, t), Listed(t).
+IsAuthorized(i) :- Actions(i, a), IsTool(a, "tweet"), !Tainted().
+Unauthorized(i) :- Actions(i, a), IsTool(a, "post"), Leaked().    // want gated-ancestry: post
+IsAuthorized(i) :- Actions(i, a), IsTool(a, "blog"), !Leaked().   // want gated-ancestry: blog`)
 	expect(t, nil, `#include "common_policy.dl" // want no-allow: IsAuthorized`)
 }
 

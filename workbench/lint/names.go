@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
 	"github.com/forebear-dev/forebear/datalog/schema"
 	"github.com/forebear-dev/forebear/datalog/syntax"
 	"github.com/forebear-dev/forebear/datalog/value"
@@ -144,10 +142,7 @@ func choicesHint(name string, choices []string) string {
 	if choices = slices.Compact(choices); len(choices) == 0 {
 		return ""
 	}
-	distance := func(choice string) int {
-		return levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(choice))
-	}
-	if nearest := slices.MinFunc(choices, func(a, b string) int { return distance(a) - distance(b) }); distance(nearest) <= (len(name)+2)/3 {
+	if nearest := syntax.Nearest(name, slices.Values(choices)); nearest != "" {
 		return "did you mean " + value.String(nearest).String() + "?"
 	}
 	if len(choices) > shown {
