@@ -56,7 +56,7 @@ func printApproval(console *console, approval *pb.Approval) error {
 	var text strings.Builder
 	field := func(name, value string) {
 		if value != "" {
-			fmt.Fprintf(&text, "  %-8s %s\n", name, term.Line(value))
+			fmt.Fprintf(&text, "  %-8s %s\n", name, term.Exact(value))
 		}
 	}
 	state := strings.ToLower(strings.TrimPrefix(approval.State.String(), "APPROVAL_STATE_"))

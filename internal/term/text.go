@@ -20,6 +20,20 @@ func Text(text string) string {
 	return spell(strings.ReplaceAll(text, "\r\n", "\n"), "\n\t", goEscape)
 }
 
+// Exact is Line for what a person approves. It also spells out the joiners, selectors, fillers and odd spaces
+// that ordinary text needs, since they can make one name look like another.
+func Exact(text string) string {
+	var out strings.Builder
+	for _, r := range Line(text) {
+		if r != ' ' && unicode.In(r, unicode.Cf, unicode.Zs, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
+			out.WriteString(goEscape(string(r)))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
 // JSON makes JSON text safe to print without changing its value. Encoders escape only the C0 controls.
 func JSON(text string) string { return spell(text, "\n\t", jsonEscape) }
 

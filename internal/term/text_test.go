@@ -23,6 +23,13 @@ func TestUsersTextStaysText(t *testing.T) {
 	}
 }
 
+func TestExactHidesNothing(t *testing.T) {
+	const want = `pa\u200dy\u3164\ufe0f\u00a0\U000e0100 é\n`
+	if got := Exact("pa\u200dy\u3164\ufe0f\u00a0\U000e0100 é\n"); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestJSONKeepsItsValue(t *testing.T) {
 	const want = "\u009b\u202e\U000e0041é"
 	safe := JSON(`"` + want + `"`)
