@@ -16,6 +16,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -94,11 +95,12 @@ func dispatch(ctx context.Context, args []string, console *console) error {
 	var root struct {
 		Version kong.VersionFlag `help:"Print the version."`
 	}
+	build, _ := debug.ReadBuildInfo()
 	options := []kong.Option{
 		kong.Name("forebear"),
 		kong.Description("Decide whether an agent's tool call may run, from a policy over its ancestry."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
-		kong.Vars{"version": version()},
+		kong.Vars{"version": version(build)},
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(console),
 	}
@@ -127,9 +129,19 @@ func candidates(name string) []command {
 	return commands
 }
 
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return "forebear " + info.Main.Version
+// version has the module's version, which Go takes from a tag or makes from the commit. Go records neither
+// under `go run` or -buildvcs=false, in a linked worktree, or outside a clone.
+func version(build *debug.BuildInfo) string {
+	name, revision := "(revision not recorded)", ""
+	if build != nil {
+		if build.Main.Version != "" && build.Main.Version != "(devel)" {
+			name = build.Main.Version
+		}
+		for _, setting := range build.Settings {
+			if setting.Key == "vcs.revision" {
+				revision = " commit " + setting.Value
+			}
+		}
 	}
-	return "forebear"
+	return fmt.Sprintf("forebear %s%s %s %s/%s", name, revision, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -34,6 +36,19 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 	})
+}
+
+func TestVersionNamesTheBuild(t *testing.T) {
+	commit := []debug.BuildSetting{{Key: "vcs.revision", Value: "42cfc67"}}
+	for want, build := range map[string]*debug.BuildInfo{
+		"forebear v1.2.0+dirty commit 42cfc67 go": {Main: debug.Module{Version: "v1.2.0+dirty"}, Settings: commit},
+		"forebear v1.2.0 go":                      {Main: debug.Module{Version: "v1.2.0"}},
+		"forebear (revision not recorded) go":     {Main: debug.Module{Version: "(devel)"}},
+	} {
+		if got := version(build); !strings.HasPrefix(got, want) {
+			t.Errorf("got %q, want it to begin %q", got, want)
+		}
+	}
 }
 
 // expectStatus is "status CODE PROGRAM ARG...": like exec, but the program must exit with that code.
