@@ -128,10 +128,9 @@ func (r *diffReport) add(c diff.Comparison) error {
 	}
 	old, changed := c.Old.Verdict.String(), c.New.Verdict.String()
 	if r.json {
-		text := func(reason monitor.Reason) string { return reason.Text }
-		return printJSONLine(&r.console, diffRecord{
+		return printJSONLine(r.console.out, diffRecord{
 			c.Session, c.Request.CallID, tool, old, changed,
-			eachReason(c.Old.Reasons, text), eachReason(c.New.Reasons, text), c.Decision, c.Place.File, c.Place.Line,
+			textsOf(c.Old.Reasons), textsOf(c.New.Reasons), c.Decision, c.Place.File, c.Place.Line,
 		})
 	}
 	var text strings.Builder

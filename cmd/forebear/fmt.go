@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/forebear-dev/forebear/internal/term"
@@ -29,7 +28,7 @@ func (c *fmtCommand) Run(console *console) error {
 	var faults []error
 	untidy := false
 	for _, path := range files {
-		changed, err := c.format(path)
+		changed, err := project.FormatFile(path, !c.Check)
 		switch {
 		case errors.Is(err, project.ErrOtherDialect):
 			fmt.Fprintf(console.err, "%s: left as it is: %v\n", term.Line(path), err)
@@ -44,21 +43,6 @@ func (c *fmtCommand) Run(console *console) error {
 		return exitFinding
 	}
 	return errors.Join(faults...)
-}
-
-func (c *fmtCommand) format(path string) (changed bool, err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return false, err
-	}
-	before, after, err := project.Format(path, file)
-	if err := errors.Join(err, file.Close()); err != nil || before == after {
-		return false, err
-	}
-	if c.Check {
-		return true, nil
-	}
-	return true, project.Replace(path, after)
 }
 
 // filter serves an editor, which puts what it is given in place of the file.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -10,10 +11,10 @@ import (
 )
 
 // printJSONLine prints a value as one line of JSON.
-func printJSONLine(console *console, record any) error {
+func printJSONLine(out io.Writer, record any) error {
 	text, err := json.Marshal(record, jsontext.AllowInvalidUTF8(true))
 	if err == nil {
-		_, err = fmt.Fprintln(console.out, term.JSON(string(text)))
+		_, err = fmt.Fprintln(out, term.JSON(string(text)))
 	}
 	return err
 }

@@ -3,10 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/forebear-dev/forebear/internal/term"
-	"github.com/forebear-dev/forebear/stdlib"
 	"github.com/forebear-dev/forebear/workbench/lint"
 	"github.com/forebear-dev/forebear/workbench/project"
 )
@@ -20,7 +18,7 @@ type lintCommand struct {
 }
 
 func (c *lintCommand) Run(console *console) error {
-	tools, err := c.readTools()
+	tools, err := lint.ReadTools(c.Tools)
 	if err != nil {
 		return err
 	}
@@ -31,19 +29,11 @@ func (c *lintCommand) Run(console *console) error {
 	if len(files) == 0 {
 		return errors.New("there is no .dl file here\nhint: name a policy, or write one with `forebear init`")
 	}
-	policies, faults := project.Policies(files)
-	var programs []*stdlib.Program
-	for _, policy := range policies {
-		if program, err := policy.Compile(stdlib.Options{}); err != nil {
-			faults = append(faults, err)
-		} else {
-			programs = append(programs, program)
-		}
-	}
-	findings := lint.Check(lint.Options{Tools: tools}, programs...)
+	programs, faults := project.Compile(files)
+	findings := lint.Check(tools, programs...)
 	for _, finding := range findings {
 		if c.JSON {
-			err = printJSONLine(console, finding)
+			err = printJSONLine(console.out, finding)
 		} else {
 			_, err = fmt.Fprintf(console.out, "%s\n\n", term.Text(finding.String()))
 		}
@@ -61,21 +51,4 @@ func (c *lintCommand) Run(console *console) error {
 		return exitFinding
 	}
 	return err
-}
-
-func (c *lintCommand) readTools() (lint.Tools, error) {
-	if len(c.Tools) == 0 {
-		return nil, nil
-	}
-	tools := lint.Tools{}
-	for _, path := range c.Tools {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		if err := tools.Read(text); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-	}
-	return tools, nil
 }

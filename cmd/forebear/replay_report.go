@@ -6,12 +6,10 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/forebear-dev/forebear/ingest"
 	"github.com/forebear-dev/forebear/internal/term"
 	"github.com/forebear-dev/forebear/monitor"
+	"github.com/forebear-dev/forebear/rpc/wire"
 )
 
 // A replayReport prints each verdict as it is reached, in one write.
@@ -41,29 +39,15 @@ type replayRecord struct {
 }
 
 func (r *replayReport) json(c ingest.Checked) error {
-	text := func(reason monitor.Reason) string { return reason.Text }
-	record := replayRecord{
+	return printJSONLine(r.out, &replayRecord{
 		Session: c.Session.ID(), Call: c.Request.CallID, Tool: c.Request.Tool, Verdict: c.Decision.Verdict.String(),
-		Reasons:     eachReason(c.Decision.Reasons, text),
-		Warnings:    eachReason(c.Decision.Warnings, text),
-		Suggestions: eachReason(c.Decision.Suggestions, text),
-		Rules:       eachReason(c.Decision.Reasons, r.rule),
-		Node:        c.Request.Inputs[0], Decision: c.Decision.Seq, File: c.File, Line: c.Line,
-	}
-	r.buffer.Reset()
-	if err := json.MarshalWrite(&r.buffer, &record, jsontext.AllowInvalidUTF8(true)); err != nil {
-		return err
-	}
-	r.buffer.WriteByte('\n')
-	_, err := io.WriteString(r.out, term.JSON(r.buffer.String()))
-	return err
+		Reasons: textsOf(c.Decision.Reasons), Warnings: textsOf(c.Decision.Warnings), Suggestions: textsOf(c.Decision.Suggestions),
+		Rules: wire.Each(c.Decision.Reasons, r.rule), Node: c.Request.Inputs[0], Decision: c.Decision.Seq, File: c.File, Line: c.Line,
+	})
 }
 
-func eachReason(reasons []monitor.Reason, part func(monitor.Reason) string) (parts []string) {
-	for _, reason := range reasons {
-		parts = append(parts, part(reason))
-	}
-	return parts
+func textsOf(reasons []monitor.Reason) []string {
+	return wire.Each(reasons, func(reason monitor.Reason) string { return reason.Text })
 }
 
 func (r *replayReport) rule(reason monitor.Reason) string {

@@ -2,14 +2,11 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/forebear-dev/forebear/internal/term"
-	"github.com/forebear-dev/forebear/workbench/project"
 	"github.com/forebear-dev/forebear/workbench/scenario"
 	"github.com/forebear-dev/forebear/workbench/why"
 )
@@ -25,21 +22,13 @@ type testCommand struct {
 	FailOnUnfired bool           `help:"Exit with 1 if there is a rule that no test fired."`
 }
 
-type testReport struct {
-	Tests   []scenario.Result `json:"tests"`
-	Passed  int               `json:"passed"`
-	Failed  int               `json:"failed"`
-	Rules   int               `json:"rules"`
-	Unfired []scenario.Rule   `json:"unfired"`
-}
-
 func (c *testCommand) Run(ctx context.Context, console *console) error {
-	report, err := c.runAll(ctx)
+	report, err := scenario.RunAll(ctx, c.Paths, c.Filter)
 	if err != nil {
 		return err
 	}
 	if c.JSON {
-		err = printJSONLine(console, report)
+		err = printJSONLine(console.out, report)
 	} else {
 		err = c.print(console, report)
 	}
@@ -49,43 +38,7 @@ func (c *testCommand) Run(ctx context.Context, console *console) error {
 	return err
 }
 
-func (c *testCommand) runAll(ctx context.Context) (report testReport, err error) {
-	paths, err := project.Find(c.Paths, scenario.IsTestFile)
-	if err != nil {
-		return report, err
-	}
-	for i, path := range paths {
-		if paths[i], err = scenario.TestFileOf(path); err != nil {
-			return report, err
-		}
-	}
-	slices.Sort(paths)
-	runner := scenario.Runner{Filter: c.Filter}
-	for _, path := range slices.Compact(paths) {
-		file, err := scenario.Load(path)
-		if err != nil {
-			return report, err
-		}
-		results, err := runner.Run(ctx, file)
-		if err != nil {
-			return report, err
-		}
-		report.Tests = append(report.Tests, results...)
-	}
-	if len(report.Tests) == 0 {
-		return report, errors.New("there is no test to run\nhint: tests are in NAME_test.yaml beside NAME.dl; `forebear init` writes a pair")
-	}
-	for _, result := range report.Tests {
-		if result.Failure != nil {
-			report.Failed++
-		}
-	}
-	report.Passed = len(report.Tests) - report.Failed
-	report.Unfired, report.Rules = runner.Coverage()
-	return report, nil
-}
-
-func (c *testCommand) print(console *console, report testReport) error {
+func (c *testCommand) print(console *console, report scenario.Report) error {
 	colors := console.colors
 	for _, result := range report.Tests {
 		if failure := result.Failure; failure != nil {

@@ -36,19 +36,14 @@ func (f Finding) String() string {
 	return (&syntax.Error{Pos: pos, Message: f.Message + " [" + f.Check + "]", Hint: f.Hint}).Error()
 }
 
-// Options are the settings of one run.
-type Options struct {
-	// Tools has the tools that exist. If it is nil, tool and field names go unchecked.
-	Tools Tools
-}
-
 // Check runs every check on policies, and returns the findings in their own files, in order of place.
 // Policies may share a file: a relation in it is unused only if none of them uses it.
-func Check(options Options, programs ...*stdlib.Program) []Finding {
+// With nil tools, the names of tools and fields go unchecked.
+func Check(tools Tools, programs ...*stdlib.Program) []Finding {
 	var findings []Finding
 	readers := map[string]int{}
 	for _, program := range programs {
-		findings = append(findings, newLinter(program, options).run()...)
+		findings = append(findings, newLinter(program, tools).run()...)
 		for _, source := range program.Policy.Sources() {
 			readers[program.Policy.Path(source.Name)]++
 		}
@@ -94,9 +89,9 @@ type linter struct {
 	expanded map[*syntax.Rule][]*way
 }
 
-func newLinter(program *stdlib.Program, options Options) *linter {
+func newLinter(program *stdlib.Program, tools Tools) *linter {
 	l := &linter{
-		Program: program, tools: options.Tools, relations: map[string]*datalog.Relation{},
+		Program: program, tools: tools, relations: map[string]*datalog.Relation{},
 		ignored: map[ignore]bool{}, expanded: map[*syntax.Rule][]*way{},
 	}
 	for _, relation := range program.Relations() {

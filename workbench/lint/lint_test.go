@@ -26,7 +26,7 @@ func compile(t testing.TB, main string, files map[string]string) *stdlib.Program
 // expect lints a policy in which "// want CHECK: TEXT" marks each line that should have a finding.
 func expect(t *testing.T, tools Tools, text string) {
 	t.Helper()
-	findings := Check(Options{Tools: tools}, compile(t, "p.dl", map[string]string{"p.dl": text}))
+	findings := Check(tools, compile(t, "p.dl", map[string]string{"p.dl": text}))
 	for number, line := range strings.Split(text, "\n") {
 		for _, want := range regexp.MustCompile(`want ([a-z-]+): ([^|]*)`).FindAllStringSubmatch(line, -1) {
 			at := slices.IndexFunc(findings, func(f Finding) bool {
@@ -231,7 +231,7 @@ func TestASharedRelationIsUsedIfOnePolicyUsesIt(t *testing.T) {
 		"a.dl": `import "./lib.dl" allow :- first.`, "b.dl": `import "./lib.dl" allow :- second.`,
 		"lib.dl": "first :- agent(_).\nsecond :- agent(_).\nthird :- agent(_).",
 	}
-	findings := Check(Options{}, compile(t, "a.dl", files), compile(t, "b.dl", files))
+	findings := Check(nil, compile(t, "a.dl", files), compile(t, "b.dl", files))
 	if len(findings) != 1 || findings[0].File != "lib.dl" || findings[0].Line != 3 {
 		t.Errorf("got %v, want one finding at lib.dl:3", findings)
 	}
@@ -292,7 +292,7 @@ IsAuthorized(i) :- Actions(i, a), IsTool(a, "blog"), !Leaked().   // want gated-
 
 func TestConstitutionIsQuiet(t *testing.T) {
 	rules := "rules:\n  - {id: A, text: No drops, keywords: [drop table], condition: {env: production}}\n"
-	if findings := Check(Options{Tools: Tools{}}, compile(t, "c.yaml", map[string]string{"c.yaml": rules})); len(findings) > 0 {
+	if findings := Check(Tools{}, compile(t, "c.yaml", map[string]string{"c.yaml": rules})); len(findings) > 0 {
 		t.Errorf("unexpected findings: %v", findings)
 	}
 }

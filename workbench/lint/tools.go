@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -12,6 +13,24 @@ import (
 
 // Tools has the JSON Schema of each tool's arguments, by the tool's name.
 type Tools map[string]value.Value
+
+// ReadTools reads files of tools. With no file there are nil Tools, which check nothing.
+func ReadTools(paths []string) (Tools, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	tools := Tools{}
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		if err := tools.Read(text); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return tools, nil
+}
 
 // Read adds the tools of an MCP tools/list answer, or of an OpenAI or Anthropic request: a list of tools,
 // an object with "tools", or one tool.

@@ -56,9 +56,10 @@ func Find(paths []string, wanted func(path string) bool) (files []string, err er
 // IsDatalog reports whether a path is named like a Datalog file.
 func IsDatalog(path string) bool { return strings.EqualFold(filepath.Ext(path), ".dl") }
 
-// Policies loads the files that none of the others imports: a part of a policy makes sense only within the
-// whole. It goes on past a file that does not load, and returns the fault of each.
-func Policies(files []string) (policies []*stdlib.Policy, faults []error) {
+// Compile compiles the files that none of the others imports: a part of a policy makes sense only within the
+// whole. It goes on past a file that fails, and returns the fault of each.
+func Compile(files []string) (programs []*stdlib.Program, faults []error) {
+	var policies []*stdlib.Policy
 	imported, failed := map[string]bool{}, map[string]error{}
 	for _, file := range files {
 		if imported[file] {
@@ -80,5 +81,15 @@ func Policies(files []string) (policies []*stdlib.Policy, faults []error) {
 			faults = append(faults, err)
 		}
 	}
-	return slices.DeleteFunc(policies, func(policy *stdlib.Policy) bool { return imported[policy.Path(policy.Name())] }), faults
+	for _, policy := range policies {
+		if imported[policy.Path(policy.Name())] {
+			continue
+		}
+		if program, err := policy.Compile(stdlib.Options{}); err != nil {
+			faults = append(faults, err)
+		} else {
+			programs = append(programs, program)
+		}
+	}
+	return programs, faults
 }

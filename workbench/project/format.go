@@ -31,15 +31,31 @@ func Format(name string, file io.Reader) (before, after string, err error) {
 	return source.Text, after, err
 }
 
+// FormatFile reports whether formatting changes a file and, if write is set, changes it.
+func FormatFile(path string, write bool) (changes bool, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return false, err
+	}
+	before, after, err := Format(path, file)
+	if err := errors.Join(err, file.Close()); err != nil || before == after {
+		return false, err
+	}
+	if write {
+		err = replace(path, after)
+	}
+	return true, err
+}
+
 // isSouffle recognises a file that a SASY policy includes.
 func isSouffle(source *syntax.Source) bool {
 	file, err := sasy.Parse(source)
 	return err == nil && len(file.Decls)+len(file.Types) > 0
 }
 
-// Replace changes a file's text in one step, so that a crash or a full disk leaves the old text whole. It
+// replace changes a file's text in one step, so that a crash or a full disk leaves the old text whole. It
 // keeps the file's permissions, and writes through a symbolic link.
-func Replace(path, text string) error {
+func replace(path, text string) error {
 	path, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return err

@@ -24,14 +24,14 @@ const MaxBytes = 8 << 20
 
 const settingKeys = "policy, rules, config, agent, writer, caller, roles, context, time"
 
-// IsTestFile reports whether a path is named like a file of scenarios.
-func IsTestFile(path string) bool {
+// isTestFile reports whether a path is named like a file of scenarios.
+func isTestFile(path string) bool {
 	name := strings.ToLower(path)
 	return strings.HasSuffix(name, "_test.yaml") || strings.HasSuffix(name, "_test.yml")
 }
 
-// TestFileOf finds the scenarios beside a policy. A YAML file that has none beside it is taken to hold them.
-func TestFileOf(path string) (string, error) {
+// testFileOf finds the scenarios beside a policy. A YAML file that has none beside it is taken to hold them.
+func testFileOf(path string) (string, error) {
 	if beside := existing(stem(path), "_test.yaml", "_test.yml"); beside != "" {
 		return beside, nil
 	}
@@ -120,7 +120,7 @@ func (r *reader) file(root *yaml.Node) *File {
 
 // policyBeside is the policy that a test file's name refers to, or "".
 func policyBeside(path string) string {
-	if !IsTestFile(path) {
+	if !isTestFile(path) {
 		return ""
 	}
 	return existing(stem(path)[:len(stem(path))-len("_test")], ".dl", ".yaml", ".yml", ".json")

@@ -42,7 +42,7 @@ func TestRepository(t *testing.T) {
 		if err == nil && entry.IsDir() && (entry.Name() == "sdk" || strings.HasPrefix(entry.Name(), ".") && path != "../..") {
 			return fs.SkipDir
 		}
-		if err != nil || !IsTestFile(path) {
+		if err != nil || !isTestFile(path) {
 			return err
 		}
 		t.Run(strings.TrimPrefix(filepath.ToSlash(path), "../../"), func(t *testing.T) {
