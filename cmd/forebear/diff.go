@@ -53,7 +53,9 @@ func (c *diffCommand) Run(ctx context.Context, console *console) (err error) {
 			report.compared++
 			return report.add(comparison)
 		})
-		progress.Stop()
+		if progress.Stop(); err == nil && report.compared == 0 {
+			warnOfNoCalls(console, c.Traces)
+		}
 	}
 	if err == nil && !c.JSON {
 		err = report.summary(console.out)

@@ -17,7 +17,7 @@ func init() {
 
 type graphCommand struct {
 	Format   string `enum:"dot,mermaid" default:"dot" help:"dot or mermaid."`
-	Session  string `placeholder:"ID" help:"The session to draw, if there are several."`
+	Session  string `short:"s" placeholder:"ID" help:"The session to draw, if there are several."`
 	At       string `placeholder:"NODE" xor:"place" help:"Draw only this node and its ancestry."`
 	Decision uint64 `placeholder:"N" xor:"place" help:"Draw this decision's ancestry, and highlight the paths behind its verdict."`
 	Limit    int    `default:"200" help:"The most nodes to draw. The newest are kept."`

@@ -22,6 +22,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/forebear-dev/forebear/explore/source"
 	"github.com/forebear-dev/forebear/internal/term"
 )
 
@@ -78,7 +79,7 @@ func run(args []string) exitCode {
 	case isClosedStdout(err):
 		return exitFault
 	default:
-		fmt.Fprintln(os.Stderr, term.ColorsFor(os.Stderr).Red("forebear:"), term.Text(err.Error()))
+		fmt.Fprintln(os.Stderr, term.ColorsFor(os.Stderr).Red("forebear:"), term.Text(source.Plain(err).Error()))
 		return exitFault
 	}
 }

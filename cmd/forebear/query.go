@@ -21,7 +21,7 @@ func init() { register("query", "Answer a Datalog goal, one row a line.", &query
 type queryCommand struct {
 	Goal string `arg:"" help:"The conditions of a rule, such as: result(node, \"pay\", args, _), args.amount > 100"`
 
-	Session  string   `placeholder:"ID" help:"The session to ask. The default is every one."`
+	Session  string   `short:"s" placeholder:"ID" help:"The session to ask. The default is every one."`
 	At       []string `sep:"none" placeholder:"NODE" xor:"place" help:"See only this node and its ancestry. It may be repeated."`
 	Decision uint64   `placeholder:"N" xor:"place" help:"See what this stored decision saw, its call too."`
 	Rules    []string `sep:"none" placeholder:"TEXT" help:"Scratch rules for the goal to use."`

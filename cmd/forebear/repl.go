@@ -15,7 +15,7 @@ import (
 func init() { register("repl", "Explore sessions and try rules interactively.", &replCommand{}) }
 
 type replCommand struct {
-	Session string `placeholder:"ID" help:"The session to start in. The default is the first."`
+	Session string `short:"s" placeholder:"ID" help:"The session to start in. The default is the first."`
 	History string `env:"FOREBEAR_HISTORY" placeholder:"FILE" help:"Where to keep past lines. The default is forebear/history in the user's config folder."`
 	sourceFlags
 }

@@ -98,11 +98,16 @@ func (c *replayCommand) replay(ctx context.Context, console *console, create ing
 		}
 		return show(checked)
 	})
-	if progress.Stop(); err == nil && report.calls() == 0 { // Most likely a failed export, which --fail-on would pass.
-		fmt.Fprintln(console.err, "warning: there are no tool calls in", term.Line(strings.Join(c.Traces, ", ")))
+	if progress.Stop(); err == nil && report.calls() == 0 {
+		warnOfNoCalls(console, c.Traces)
 	}
 	if err != nil || c.JSON {
 		return err
 	}
 	return report.summary()
+}
+
+// warnOfNoCalls points out what is most likely a failed export, which --fail-on would pass.
+func warnOfNoCalls(console *console, traces []string) {
+	fmt.Fprintln(console.err, "warning: there are no tool calls in", term.Line(strings.Join(traces, ", ")))
 }

@@ -31,5 +31,5 @@ func (f sourceFlags) explore(ctx context.Context, console *console, use func(*so
 	if err != nil {
 		return err
 	}
-	return cmp.Or(source.Plain(use(s)), s.Close())
+	return cmp.Or(use(s), s.Close())
 }

@@ -159,7 +159,7 @@ func (s *Source) Session(ctx context.Context, name string) (string, error) {
 func Plain(err error) error {
 	failure, ok := errors.AsType[*connect.Error](err)
 	if ok && (failure.Code() == connect.CodeInvalidArgument || failure.Code() == connect.CodeNotFound) {
-		return errors.New(failure.Message())
+		return errors.New(strings.Replace(err.Error(), failure.Error(), failure.Message(), 1))
 	}
 	return err
 }
