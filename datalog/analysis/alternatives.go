@@ -2,7 +2,6 @@ package analysis
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/forebear-dev/forebear/datalog/ir"
 	"github.com/forebear-dev/forebear/datalog/syntax"
@@ -14,7 +13,7 @@ const MaxAlternatives = 1024
 // alternatives writes cond as a choice of conjunctions. A `;` that only tests stays in place. One that
 // binds a variable for the rest of the body or for `wanted`, or that recurses, is multiplied out.
 func (n *normaliser) alternatives(cond syntax.Cond, outer *scope, wanted []string) [][]syntax.Cond {
-	return n.distribute(conjuncts(cond), outer, wanted)
+	return n.distribute(syntax.Conjuncts(cond), outer, wanted)
 }
 
 func (n *normaliser) distribute(conds []syntax.Cond, outer *scope, wanted []string) [][]syntax.Cond {
@@ -30,7 +29,7 @@ func (n *normaliser) distribute(conds []syntax.Cond, outer *scope, wanted []stri
 		var longer [][]syntax.Cond
 		for _, product := range products {
 			for _, choice := range choices {
-				longer = append(longer, append(slices.Clip(product), conjuncts(choice)...))
+				longer = append(longer, append(slices.Clip(product), syntax.Conjuncts(choice)...))
 			}
 		}
 		products = longer
@@ -51,20 +50,6 @@ func checkAlternatives(at syntax.Cond, count int) {
 		fail(syntax.Errorf(at.Position(), "the ; of this rule multiply into more than %d alternatives", MaxAlternatives).
 			WithHint("move some alternatives into a relation of their own"))
 	}
-}
-
-func conjuncts(cond syntax.Cond) []syntax.Cond {
-	switch cond := cond.(type) {
-	case nil:
-		return nil
-	case *syntax.And:
-		var conds []syntax.Cond
-		for _, inner := range cond.Conds {
-			conds = append(conds, conjuncts(inner)...)
-		}
-		return conds
-	}
-	return []syntax.Cond{cond}
 }
 
 func (n *normaliser) recurses(cond syntax.Cond) (recurses bool) {
@@ -102,34 +87,6 @@ func (n *normaliser) bindable(conds []syntax.Cond, outer *scope) func(name strin
 		}
 	}
 	return bound
-}
-
-// disjoint keeps a row that satisfies two alternatives from counting twice. Rows can coincide only if
-// they bind the same variables, and each _ is a variable of its own.
-func disjoint(alternatives [][]syntax.Cond, outer *scope) [][]syntax.Cond {
-	whole := func(conds []syntax.Cond) *syntax.And { return &syntax.And{Pos: conds[0].Position(), Conds: conds} }
-	slices.SortStableFunc(alternatives, func(a, b []syntax.Cond) int { return strings.Compare(sortedText(a), sortedText(b)) })
-	earlier := map[string][]syntax.Cond{}
-	for i, conds := range alternatives {
-		if hasWildcard(whole(conds)) {
-			continue
-		}
-		own := slices.DeleteFunc(directMentions(conds...), func(name string) bool { return outer.lookup(name) != nil })
-		slices.Sort(own)
-		key := strings.Join(own, ",")
-		alternatives[i] = append(slices.Clip(conds), earlier[key]...)
-		earlier[key] = append(earlier[key], &syntax.Not{Pos: conds[0].Position(), Cond: whole(conds)})
-	}
-	return alternatives
-}
-
-func sortedText(conds []syntax.Cond) string {
-	texts := make([]string, len(conds))
-	for i, cond := range conds {
-		texts[i] = syntax.Print(cond)
-	}
-	slices.Sort(texts)
-	return strings.Join(texts, ",")
 }
 
 func all[T any](items []T, holds func(T) bool) bool {

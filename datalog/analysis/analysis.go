@@ -17,19 +17,21 @@ import (
 // An Analysis is a checked policy, against which goals can be checked in turn.
 type Analysis struct {
 	*ir.Program
-	functions map[string][]*schema.Function
-	derived   []*ir.Relation // In order of first mention.
-	declared  map[*ir.Relation][]value.Kinds
-	allowance int // How many more conditions of the policy may be normalised.
+	functions  map[string][]*schema.Function
+	derived    []*ir.Relation // In order of first mention.
+	declared   map[*ir.Relation][]value.Kinds
+	factTables map[*ir.Relation]*ir.Relation // See separateFacts.
+	allowance  int                           // How many more conditions of the policy may be normalised.
 }
 
 // Check analyses a policy, given as all of its files.
 func Check(files []*syntax.File, prelude *schema.Prelude) (checked *Analysis, err error) {
 	defer syntax.Catch(&err)
 	a := &Analysis{
-		Program:   &ir.Program{Prelude: prelude, Relations: map[string]*ir.Relation{}},
-		functions: map[string][]*schema.Function{},
-		declared:  map[*ir.Relation][]value.Kinds{},
+		Program:    &ir.Program{Prelude: prelude, Relations: map[string]*ir.Relation{}},
+		functions:  map[string][]*schema.Function{},
+		declared:   map[*ir.Relation][]value.Kinds{},
+		factTables: map[*ir.Relation]*ir.Relation{},
 	}
 	a.declare(files)
 	a.allowance = allowanceFor(files)
@@ -97,7 +99,7 @@ func (a *Analysis) separateFacts(stratum *ir.Stratum) {
 		}
 		table := &ir.Relation{Name: relation.Name + " (facts)", Columns: relation.Columns, Rules: facts}
 		table.Stratum = &ir.Stratum{Relations: []*ir.Relation{table}}
-		a.Strata = append(a.Strata, table.Stratum)
+		a.Strata, a.factTables[relation] = append(a.Strata, table.Stratum), table
 		relation.Rules = append(slices.DeleteFunc(relation.Rules, (*ir.Rule).IsFact), ir.CopyRule(facts[0].Written, table, nil))
 	}
 }

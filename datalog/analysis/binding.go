@@ -7,7 +7,6 @@ import (
 
 	"github.com/forebear-dev/forebear/datalog/ir"
 	"github.com/forebear-dev/forebear/datalog/syntax"
-	"github.com/forebear-dev/forebear/datalog/value"
 )
 
 // Where several conditions could bind a variable, one of them does and the rest become tests. With odd
@@ -94,31 +93,6 @@ func (s *scope) canShare(bound *ir.Expr, column ir.Type) bool {
 	return bound.Op == ir.OpVar && bound.Type.Certain() && column.Certain() && s.equality(bound.Type, column).Plain()
 }
 
-// columnType narrows a column of facts to the rows that the atom's constants select, so that in
-// setting("limit", x) the kinds of other settings do not count.
-func (n *normaliser) columnType(atom *syntax.Atom, column int) ir.Type {
-	relation := n.Relations[atom.Name]
-	typ := relation.Columns[column]
-	if oneKind := typ.Written&(typ.Written-1) == 0; oneKind {
-		return typ
-	}
-	rows, _ := relation.Facts()
-	var written value.Kinds
-	for _, row := range rows {
-		selected := true
-		for i, arg := range atom.Args {
-			if constant, ok := arg.(*syntax.Const); ok && !value.Equal(constant.Value, row[i]) {
-				selected = false
-			}
-		}
-		if selected {
-			written |= row[column].Kind().Set()
-		}
-	}
-	typ.Written = cmp.Or(written, typ.Written)
-	return typ
-}
-
 // finishAtom gives each remaining column a variable of its own, equal to the argument written there.
 func (s *scope) finishAtom(atom *syntax.Atom, literal *ir.Literal) {
 	s.body = append(s.body, literal)
@@ -127,7 +101,7 @@ func (s *scope) finishAtom(atom *syntax.Atom, literal *ir.Literal) {
 			continue
 		}
 		literal.Args[i] = &ir.Var{Name: literal.Relation.ColumnLabel(i), Type: s.columnType(atom, i)}
-		if v, ok := arg.(*syntax.Var); !ok || v.Name != wildcard {
+		if !isWildcard(arg) {
 			s.add(s.equal(arg.Position(), literal.Args[i].Expr(), s.expr(arg)))
 		}
 	}

@@ -137,15 +137,16 @@ func (s *scope) apply(pos syntax.Pos, function *schema.Function, args ...*ir.Exp
 	call := &ir.Expr{Op: ir.OpCall, Pos: pos, Args: args, Function: function, Call: function.Call}
 	call.Type = ir.Type{Kinds: function.Result | value.Unknowns, Traced: len(function.Ambient) > 0}
 	constants := make([]value.Value, len(args))
+	call.Type.Derived = !call.Type.Traced
 	for i, arg := range args {
 		s.expectKinds(pos, arg, function.Param(i), function.Name+" needs")
 		constants[i] = arg.Value
 		call.Type.Traced = call.Type.Traced || arg.Type.Traced
+		call.Type.Derived = call.Type.Derived && (arg.Type.Derived || !arg.Type.Traced) // table[key] is a constant, whatever the key.
 		if function.Result != value.Bools {
 			call.Type.Spread = max(call.Type.Spread, min(arg.Type.Spread, ir.Many))
 		}
 	}
-	call.Type.Derived = !call.Type.Traced
 	if function.Prepare != nil {
 		prepared, err := function.Prepare(constants)
 		if err != nil {
@@ -173,48 +174,4 @@ func folded(call *ir.Expr) *ir.Expr {
 		fail(syntax.Errorf(call.Pos, "the constant is too large"))
 	}
 	return ir.Const(constant)
-}
-
-var aggregates = map[string]ir.AggregateOp{"count": ir.Count, "sum": ir.Sum, "min": ir.Min, "max": ir.Max, "latest": ir.Latest}
-
-// aggregate adds a literal for the aggregate, and returns the variable that holds its result.
-func (s *scope) aggregate(written *syntax.Aggregate) *ir.Expr {
-	op, known := aggregates[written.Op]
-	own := latestVariable(written)
-	switch {
-	case !known:
-		fail(syntax.Errorf(written.Pos, "unknown aggregate %s", written.Op).WithHint("there are count, sum, min, max and latest"))
-	case op == ir.Latest && (own == "" || own == wildcard):
-		fail(syntax.Errorf(written.Pos, "latest needs a variable").WithHint(`write n = latest m : { message(m, "user", _, _) }`))
-	}
-	around := &scope{normaliser: s.normaliser, outer: s, hides: own}
-	wanted := mentions(written.Of)
-	distinguishing := wanted
-	if op == ir.Count || op == ir.Sum { // Each value that a `;` gives a variable is a row, even if nothing reads it.
-		distinguishing = slices.Concat(wanted, alwaysMentioned(written.Body))
-	}
-	alternatives := s.alternatives(written.Body, around, distinguishing)
-	if op.CountsDuplicates() && len(alternatives) > 1 {
-		alternatives = disjoint(alternatives, around)
-	}
-	literal := &ir.Literal{Kind: ir.Aggregate, Pos: written.Pos, Op: op}
-	var of ir.Type
-	for _, conds := range alternatives {
-		inner := around.conjunction(conds, wanted)
-		target := ir.Const(value.Int(1))
-		if written.Of != nil {
-			target = inner.expr(written.Of)
-			s.expectKinds(written.Of.Position(), target, op.Accepts(), written.Op+" needs")
-		}
-		of = ir.Join(of, target.Type)
-		literal.Bodies, literal.Targets = append(literal.Bodies, inner.body), append(literal.Targets, target)
-	}
-	result := ir.Type{Kinds: op.Accepts() | value.Unknowns, Traced: true, Spread: ir.Many}
-	if op == ir.Min || op == ir.Max {
-		result = of
-		result.Kinds = of.Kinds&op.Accepts() | value.Absents | value.Unknowns
-	}
-	literal.Var = &ir.Var{Name: "the " + written.Op, Type: result}
-	s.add(literal)
-	return literal.Var.Expr()
 }

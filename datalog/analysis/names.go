@@ -46,6 +46,11 @@ func alwaysMentioned(cond syntax.Cond) (names []string) {
 	return slices.Compact(names)
 }
 
+func isWildcard(expr syntax.Expr) bool {
+	v, ok := expr.(*syntax.Var)
+	return ok && v.Name == wildcard
+}
+
 func hasWildcard(node syntax.Node) (has bool) {
 	walkDirect(node, func(v *syntax.Var) { has = has || v.Name == wildcard })
 	return has

@@ -165,13 +165,16 @@ func (s *scope) nested(cond syntax.Cond) []ir.Body {
 }
 
 func (s *scope) comparison(cond *syntax.Compare) {
+	if cond.Op == "!=" { // An aggregate on either side is under the negation too.
+		inner := &scope{normaliser: s.normaliser, outer: s}
+		inner.add(inner.equal(cond.Pos, inner.expr(cond.Left), inner.expr(cond.Right)))
+		s.add(&ir.Literal{Kind: ir.Exists, Pos: cond.Pos, Negated: true, Bodies: []ir.Body{inner.body}})
+		return
+	}
 	left, right := s.expr(cond.Left), s.expr(cond.Right)
 	switch cond.Op {
 	case "=":
 		s.add(s.equal(cond.Pos, left, right))
-	case "!=":
-		equal := s.equal(cond.Pos, left, right)
-		s.add(&ir.Literal{Kind: ir.Exists, Pos: cond.Pos, Negated: true, Bodies: []ir.Body{{equal}}})
 	case "in":
 		list, element := s.list(cond.Right.Position(), right)
 		s.expectComparable(cond.Pos, left, &ir.Expr{Var: &ir.Var{Name: "each element of " + right.Label()}, Type: element})

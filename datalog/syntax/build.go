@@ -104,6 +104,20 @@ func AllOf(conds ...Cond) Cond {
 	return &And{conds[0].Position(), conds}
 }
 
+// Conjuncts lists the conditions that cond, which may be nil, joins with "and". The caller owns the slice.
+func Conjuncts(cond Cond) (conds []Cond) {
+	switch cond := cond.(type) {
+	case nil:
+	case *And:
+		for _, inner := range cond.Conds {
+			conds = append(conds, Conjuncts(inner)...)
+		}
+	default:
+		conds = append(conds, cond)
+	}
+	return slices.Clip(conds)
+}
+
 func (b builder) condition(term termSyntax) Cond {
 	first, pos := term.First, b.pos(term.First.Pos)
 	if first.Prefix == "!" {
