@@ -46,7 +46,7 @@ func (b builder) columns(parsed []*columnSyntax) []Column {
 // rules gives a rule for each head. They share the body.
 func (b builder) rules(pos Pos, parsed *ruleSyntax) []*Rule {
 	if len(parsed.Head.Rest) > 0 && (!b.souffle || parsed.Body == nil || slices.Contains(parsed.Head.Connectors, ";")) {
-		fail(b.pos(parsed.Head.Rest[0].First.Pos), "write one rule for each head, with :- before its conditions", "a rule has one head")
+		fail(b.pos(parsed.Head.Rest[0].read().First.Pos), "write one rule for each head, with :- before its conditions", "a rule has one head")
 	}
 	rules := []*Rule{{Pos: pos, End: b.pos(parsed.End.Pos), Head: b.head(parsed.Head.First)}}
 	if parsed.Body != nil {
@@ -62,6 +62,7 @@ func (b builder) rules(pos Pos, parsed *ruleSyntax) []*Rule {
 }
 
 func (b builder) head(term *termSyntax) *Atom {
+	term = term.read()
 	if b.souffle && slices.Equal(term.Operators, []string{"<="}) {
 		panic(Unsupported(b.pos(term.First.Pos), "subsumption (<=)", "keep the best rows with min or max in a second relation"))
 	}
@@ -78,44 +79,22 @@ func (b builder) atom(operand *operandSyntax) *Atom {
 	if _, constant := namedConstant(name); name == "" || name == "_" || constant && !b.souffle || name[0] == '@' || name[0] == '$' || len(operand.Selectors) > 0 {
 		return nil
 	}
-	return &Atom{b.pos(operand.Pos), name, b.values(operand.arguments())}
+	return &Atom{b.pos(operand.Pos), name, b.values(operand.Args)}
 }
 
 func (b builder) body(parsed *bodySyntax) Cond {
 	var alternatives []Cond
-	conds := []Cond{b.condition(*parsed.First)}
+	conds := []Cond{b.condition(*parsed.First.read())}
 	for i, term := range parsed.Rest {
 		if parsed.Connectors[i] == ";" {
 			alternatives, conds = append(alternatives, AllOf(conds...)), nil
 		}
-		conds = append(conds, b.condition(*term))
+		conds = append(conds, b.condition(*term.read()))
 	}
 	if alternatives == nil {
 		return AllOf(conds...)
 	}
 	return &Or{alternatives[0].Position(), append(alternatives, AllOf(conds...))}
-}
-
-// AllOf joins one or more conditions with "and".
-func AllOf(conds ...Cond) Cond {
-	if len(conds) == 1 {
-		return conds[0]
-	}
-	return &And{conds[0].Position(), conds}
-}
-
-// Conjuncts lists the conditions that cond, which may be nil, joins with "and". The caller owns the slice.
-func Conjuncts(cond Cond) (conds []Cond) {
-	switch cond := cond.(type) {
-	case nil:
-	case *And:
-		for _, inner := range cond.Conds {
-			conds = append(conds, Conjuncts(inner)...)
-		}
-	default:
-		conds = append(conds, cond)
-	}
-	return slices.Clip(conds)
 }
 
 func (b builder) condition(term termSyntax) Cond {
@@ -125,8 +104,8 @@ func (b builder) condition(term termSyntax) Cond {
 		return &Not{pos, b.condition(term)}
 	}
 	if i := slices.IndexFunc(term.Operators, isComparison); i >= 0 {
-		left := termSyntax{first, term.Operators[:i], term.Rest[:i]}
-		right := termSyntax{term.Rest[i], term.Operators[i+1:], term.Rest[i+1:]}
+		left := termSyntax{nil, first, term.Operators[:i], term.Rest[:i]}
+		right := termSyntax{nil, term.Rest[i], term.Operators[i+1:], term.Rest[i+1:]}
 		if slices.ContainsFunc(right.Operators, isComparison) {
 			fail(pos, "write a < b, b < c", "comparisons cannot be chained")
 		}

@@ -59,7 +59,7 @@ func (b builder) values(terms []*termSyntax) []Expr {
 
 // value splits a term at its last loosest operator, which makes operators group to the left.
 func (b builder) value(term *termSyntax) Expr {
-	if len(term.Operators) == 0 {
+	if term = term.read(); len(term.Operators) == 0 {
 		return b.operand(term.First)
 	}
 	split := 0
@@ -74,13 +74,13 @@ func (b builder) value(term *termSyntax) Expr {
 	}
 	if operator == "^" { // It groups to the right, and binds more tightly than a prefix.
 		if split = 0; term.First.Prefix != "" && term.First.Prefix != "!" {
-			return &Unary{pos, term.First.Prefix, b.value(&termSyntax{term.First.Operand, term.Operators, term.Rest})}
+			return &Unary{pos, term.First.Prefix, b.value(&termSyntax{nil, term.First.Operand, term.Operators, term.Rest})}
 		}
 	}
 	return &Binary{
 		pos, operator,
-		b.value(&termSyntax{term.First, term.Operators[:split], term.Rest[:split]}),
-		b.value(&termSyntax{term.Rest[split], term.Operators[split+1:], term.Rest[split+1:]}),
+		b.value(&termSyntax{nil, term.First, term.Operators[:split], term.Rest[:split]}),
+		b.value(&termSyntax{nil, term.Rest[split], term.Operators[split+1:], term.Rest[split+1:]}),
 	}
 }
 
@@ -111,7 +111,7 @@ func (b builder) primary(pos Pos, parsed *operandSyntax) Expr {
 	case parsed.Literal != "":
 		return &Const{pos, b.literal(pos, parsed.Literal)}
 	case parsed.Callee != "":
-		return &Call{pos, parsed.Callee, b.values(parsed.arguments())}
+		return &Call{pos, parsed.Callee, b.values(parsed.Args)}
 	case parsed.Prefix != "" && parsed.Prefix != "!":
 		operand := b.operand(parsed.Operand)
 		if number, ok := operand.(*Const); ok && parsed.Prefix == "-" && parsed.Operand.Literal != "" && number.Value.Kind() == value.KindNumber {

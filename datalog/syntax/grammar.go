@@ -76,9 +76,10 @@ type bodySyntax struct {
 }
 
 type termSyntax struct {
-	First     *operandSyntax   `parser:"@@"`
-	Operators []string         `parser:"( @Operator"`
-	Rest      []*operandSyntax `parser:"  @@ )*"`
+	Plain     *plainTerm       `parser:"  @@"`
+	First     *operandSyntax   `parser:"| @@"`
+	Operators []string         `parser:"  ( @Operator"`
+	Rest      []*operandSyntax `parser:"    @@ )*"`
 }
 
 type operandSyntax struct {
@@ -86,8 +87,7 @@ type operandSyntax struct {
 	Name      string            `parser:"( @Name"`
 	Literal   string            `parser:"| @Literal"`
 	Callee    string            `parser:"| @Callee '('"`
-	Plain     *plainTerms       `parser:"  ( @@"`
-	Args      []*termSyntax     `parser:"  | @@ ( ',' @@ )* )? ')'"`
+	Args      []*termSyntax     `parser:"  ( @@ ( ',' @@ )* )? ')'"`
 	Prefix    string            `parser:"| @( '!' | '-' | Prefix )"`
 	Operand   *operandSyntax    `parser:"  @@"`
 	Group     *bodySyntax       `parser:"| '(' @@ ')'"`
@@ -95,43 +95,6 @@ type operandSyntax struct {
 	Object    *objectSyntax     `parser:"| @@"`
 	Aggregate *aggregateSyntax  `parser:"| @@ )"`
 	Selectors []*selectorSyntax `parser:"( Selector @@ )*"`
-}
-
-// plainTerms is arguments that are all names, fields and literals. Most are, and reading them without
-// reflection halves the time that a policy takes to parse.
-type plainTerms struct{ terms []*termSyntax }
-
-func (p *plainTerms) Parse(tokens *lexer.PeekingLexer) error {
-	start := tokens.MakeCheckpoint()
-	for {
-		token := tokens.Next()
-		operand := &operandSyntax{Pos: token.Pos}
-		if token.Type == nameToken {
-			operand.Name = token.Value
-		} else if operand.Literal = token.Value; token.Type != literalToken {
-			break
-		}
-		for tokens.Peek().Type == selectorToken && tokens.Peek().Value == "." {
-			tokens.Next()
-			field := tokens.Next()
-			operand.Selectors = append(operand.Selectors, &selectorSyntax{Pos: field.Pos, Field: field.Value})
-		}
-		if p.terms = append(p.terms, &termSyntax{First: operand}); tokens.Peek().Value == ")" {
-			return nil
-		}
-		if tokens.Next().Value != "," {
-			break
-		}
-	}
-	tokens.LoadCheckpoint(start)
-	return participle.NextMatch
-}
-
-func (o *operandSyntax) arguments() []*termSyntax {
-	if o.Plain != nil {
-		return o.Plain.terms
-	}
-	return o.Args
 }
 
 type arraySyntax struct {

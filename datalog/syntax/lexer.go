@@ -74,7 +74,7 @@ func scan(source *Source, souffle bool) *scanner {
 		fail(s.pos(s.at), "save it as UTF-8", "the policy is saved as UTF-16")
 	}
 	s.rest = strings.TrimPrefix(source.Text, "\ufeff")
-	s.tokens = make(tokenList, 0, min(len(s.rest)/3, 1<<15))
+	s.tokens = make(tokenList, 0, min(len(s.rest)/2, 1<<16))
 	s.nesting.levels = []level{{}}
 	for s.skipBlanks(); s.rest != ""; s.skipBlanks() {
 		s.scanToken()

@@ -33,7 +33,7 @@ func parseGoal(source *Source, souffle bool) (goal Cond, err error) {
 	return builder{source, souffle}.body(tree.Body), nil
 }
 
-// parseStatements parses runs of statements side by side, since Participle takes most of the time that a
+// parseStatements parses runs of statements side by side, since Participle takes much of the time that a
 // long policy needs to compile.
 func parseStatements(scanned *scanner) *fileSyntax {
 	runs := scanned.tokens.runs()
