@@ -23,6 +23,9 @@ tests:
     - {ran: approve, agent: reviewer, returns: {approved: false}}
     - {ran: approve, agent: reviewer, returns: {approved: "no"}}
     - {ran: approve, agent: reviewer, returns: false}
+    - {ran: approve, agent: reviewer, returns: {result: false}}
+    - {ran: approve, agent: reviewer, returns: "False"}
+    - {ran: approve, agent: reviewer, returns: "{'approved': False}"}
     - {ran: approve, agent: intern}
     - deny: pay
     - {ran: approve, agent: reviewer, returns: {approved: true}, id: approved}
