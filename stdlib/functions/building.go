@@ -42,6 +42,7 @@ func show(v value.Value) string {
 
 func join(parts []value.Value, separator string) value.Value {
 	var text strings.Builder
+	text.Grow(96) // Most reasons fit.
 	for i, part := range parts {
 		if i > 0 {
 			text.WriteString(separator)
@@ -63,14 +64,15 @@ func prepareFormat(constants []value.Value) (schema.Call, error) {
 }
 
 func format(args []value.Value) value.Value {
-	pieces := strings.Split(args[0].Text(), "{}")
-	if len(pieces) != len(args) {
+	rest, parts := args[0].Text(), make([]value.Value, 0, 16)
+	if strings.Count(rest, "{}") != len(args)-1 {
 		return value.Unknown(errPlaceholders.Error())
 	}
-	parts := []value.Value{value.String(pieces[0])}
-	for i := 1; i < len(args); i++ {
-		parts = append(parts, args[i], value.String(pieces[i]))
+	for _, arg := range args[1:] {
+		before, after, _ := strings.Cut(rest, "{}")
+		rest, parts = after, append(parts, value.String(before), arg)
 	}
+	parts = append(parts, value.String(rest))
 	return join(parts, "")
 }
 

@@ -76,7 +76,7 @@ func cached[P any](compile func(string) (P, error)) func(string) (P, error) {
 		return cache
 	})
 	return func(text string) (P, error) {
-		if compiled, found := cache().Get(text); found {
+		if compiled, found := cache().Peek(text); found { // Get would take the write lock in every check.
 			return compiled, nil
 		}
 		compiled, err := compile(text)
