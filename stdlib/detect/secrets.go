@@ -2,7 +2,7 @@ package detect
 
 import (
 	"regexp"
-	"slices"
+	"strings"
 	"sync"
 
 	"github.com/forebear-dev/forebear/stdlib/pattern"
@@ -25,7 +25,21 @@ func checked(kind, expression string, valid func(string) bool) detector {
 	shape := shaped(kind, expression)
 	finder := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 	return detector{kind, func(text string) bool {
-		return shape.found(text) && slices.ContainsFunc(finder().FindAllString(text, -1), valid)
+		if !shape.found(text) {
+			return false
+		}
+		for at := finder().FindStringIndex(text); at != nil; at = finder().FindStringIndex(text) {
+			match := text[at[0]:at[1]]
+			if valid(match) {
+				return true
+			}
+			// The number may begin at the next group, as in "2027 4111 1111 1111 1111".
+			if gap := strings.IndexAny(match, " -"); gap >= 0 {
+				at[1] = at[0] + gap
+			}
+			text = text[at[1]:]
+		}
+		return false
 	}}
 }
 
