@@ -47,6 +47,7 @@ func (p *Policy) Compile(options Options) (*Program, error) {
 		files = append(files, allowTheRest(p.sources[0]))
 	}
 	files = append(files, options.Extra...)
+	keepFunctions(files, prelude)
 	var config [][]value.Value
 	for _, key := range slices.Sorted(maps.Keys(options.Config)) {
 		config = append(config, []value.Value{value.String(key), options.Config[key]})

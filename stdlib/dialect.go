@@ -3,6 +3,7 @@ package stdlib
 import (
 	"github.com/forebear-dev/forebear/datalog/schema"
 	"github.com/forebear-dev/forebear/datalog/syntax"
+	"github.com/forebear-dev/forebear/stdlib/constitution"
 	"github.com/forebear-dev/forebear/stdlib/functions"
 	"github.com/forebear-dev/forebear/stdlib/sasy"
 	"github.com/forebear-dev/forebear/stdlib/vocabulary"
@@ -34,6 +35,13 @@ func (p *Policy) ParseGoal(source *syntax.Source) (syntax.Cond, error) {
 		return syntax.ParseGoal(source)
 	}
 	return p.dialect.parseGoal(p.files, source)
+}
+
+func parseNative(source *syntax.Source) (*syntax.File, error) {
+	if IsConstitution(source.Name) {
+		return constitution.Parse(source)
+	}
+	return syntax.Parse(source)
 }
 
 func lowerNative(files []*syntax.File) ([]*syntax.File, *schema.Prelude, error) {

@@ -48,6 +48,17 @@ func Load(name string) (*Policy, error) {
 	return p.assemble(filepath.Base(name), withModules(func(name string) (string, error) { return readFile(p.Path(name)) }))
 }
 
+// LoadText is Load for a main file whose text is at hand. What it imports is read from the disk.
+func LoadText(name, text string) (*Policy, error) {
+	p, main := &Policy{folder: filepath.Dir(name)}, filepath.Base(name)
+	return p.assemble(main, withModules(func(name string) (string, error) {
+		if name == main {
+			return text, nil
+		}
+		return readFile(p.Path(name))
+	}))
+}
+
 // FromText makes a policy of one file, which may import std modules. A name that ends in .yaml, .yml or
 // .json marks a constitution.
 func FromText(name, text string) (*Policy, error) {

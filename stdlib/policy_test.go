@@ -52,6 +52,13 @@ func allows(t *testing.T, source *stdlib.Policy, options stdlib.Options, tool st
 	return must(open(t, source, options).Check(t.Context(), monitor.Request{Tool: tool})).Allowed()
 }
 
+func TestARelationHidesNoFunctionFromAModule(t *testing.T) {
+	source := must(stdlib.FromText("p.dl", `import "std/governance" matches("ann", "bob"). allow :- matches("ann", _).`))
+	if !allows(t, source, stdlib.Options{}, "read") || allows(t, source, stdlib.Options{}, "self_approve") {
+		t.Error("the policy's matches must be the relation, and the module's the function")
+	}
+}
+
 func TestHashCoversImportsAndNotTheFolder(t *testing.T) {
 	files := map[string]string{
 		"app/main.dl":     `import "../lib/tools.dl" import "std/flow" allow :- call(tool, _), safe(tool).`,

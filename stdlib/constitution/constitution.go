@@ -35,8 +35,9 @@ func Parse(source *syntax.Source) (*syntax.File, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	top := at{r.pos(list)}
-	file := &syntax.File{Source: source, Imports: []*syntax.Import{{Pos: top.Pos, Path: "std/constitution"}}}
+	pos := r.pos(list)
+	top := syntax.At(pos)
+	file := &syntax.File{Source: source, Imports: []*syntax.Import{{Pos: pos, Path: "std/constitution"}}}
 	matchers := make([]value.Value, len(rules))
 	for i, rule := range rules {
 		file.Rules = append(file.Rules, rule.translate())
@@ -46,12 +47,12 @@ func Parse(source *syntax.Source) (*syntax.File, error) {
 			value.Member{Key: "patterns", Value: value.Array(rule.patterns...)},
 		)
 	}
-	ids, text := top.variable("ids"), top.variable("text")
-	file.Rules = append(file.Rules, top.rule(
-		top.atom("constitution_found", &syntax.Object{Pos: top.Pos, Keys: []string{source.Name}, Values: []syntax.Expr{ids}}),
-		top.atom("constitution_text", text),
-		top.compare(ids, "=", top.call("matching_rules", text, top.constant(value.Array(matchers...)))),
-		top.compare(top.call("len", ids), ">", top.constant(value.Int(0))),
+	ids, text := top.Var("ids"), top.Var("text")
+	file.Rules = append(file.Rules, ruleAt(pos,
+		top.Atom("constitution_found", &syntax.Object{Pos: pos, Keys: []string{source.Name}, Values: []syntax.Expr{ids}}),
+		top.Atom("constitution_text", text),
+		top.Compare(ids, "=", top.Call("matching_rules", text, top.Const(value.Array(matchers...)))),
+		top.Compare(top.Call("len", ids), ">", top.Const(value.Int(0))),
 	))
 	return file, nil
 }
@@ -66,66 +67,40 @@ func RuleID(reason string) (id string, ok bool) {
 }
 
 func (r rule) translate() *syntax.Rule {
-	here := at{r.pos}
-	found := here.variable("found")
+	here := syntax.At(r.pos)
+	found := here.Var("found")
 	body := []syntax.Cond{
-		here.atom("constitution_found", found),
-		here.compare(here.text(r.id), "in", &syntax.Index{Pos: r.pos, Of: found, Key: here.text(r.pos.File())}),
+		here.Atom("constitution_found", found),
+		here.Compare(here.Text(r.id), "in", &syntax.Index{Pos: r.pos, Of: found, Key: here.Text(r.pos.File())}),
 	}
 	for i, c := range r.conditions {
-		body = append(body, c.translate(here, here.variable("value"+strconv.Itoa(i+1))))
+		body = append(body, c.translate(here, here.Var("value"+strconv.Itoa(i+1))))
 	}
-	time := here.variable("time")
+	time := here.Var("time")
 	if r.from.Kind() != value.KindAbsent || r.before.Kind() != value.KindAbsent {
-		body = append(body, here.atom("constitution_time", time))
+		body = append(body, here.Atom("constitution_time", time))
 	}
 	if r.from.Kind() != value.KindAbsent {
-		body = append(body, here.compare(time, ">=", here.constant(r.from)))
+		body = append(body, here.Compare(time, ">=", here.Const(r.from)))
 	}
 	if r.before.Kind() != value.KindAbsent {
-		body = append(body, here.compare(time, "<", here.constant(r.before)))
+		body = append(body, here.Compare(time, "<", here.Const(r.before)))
 	}
-	return here.rule(here.atom(r.verdict, here.text("["+r.id+"] "+strings.Join(strings.Fields(r.text), " "))), body...)
+	return ruleAt(r.pos, here.Atom(r.verdict, here.Text("["+r.id+"] "+strings.Join(strings.Fields(r.text), " "))), body...)
 }
 
-func (c condition) translate(here at, v syntax.Expr) syntax.Cond {
-	holds := here.and(here.atom("constitution_context", here.text(c.key), v), here.atom("condition_holds", v, here.constant(c.test)))
+func (c condition) translate(here syntax.At, v syntax.Expr) syntax.Cond {
+	holds := syntax.AllOf(here.Atom("constitution_context", here.Text(c.key), v), here.Atom("condition_holds", v, here.Const(c.test)))
 	if c.whenMissing.Kind() == value.KindBool && !c.whenMissing.IsTrue() {
 		return holds
 	}
-	missing := []syntax.Cond{&syntax.Not{Pos: here.Pos, Cond: here.atom("constitution_context", here.text(c.key), here.variable("_"))}}
+	missing := []syntax.Cond{&syntax.Not{Pos: syntax.Pos(here), Cond: here.Atom("constitution_context", here.Text(c.key), here.Var("_"))}}
 	if !c.whenMissing.IsTrue() {
-		missing = append(missing, here.atom("condition_holds", here.constant(value.Null()), here.constant(c.test)))
+		missing = append(missing, here.Atom("condition_holds", here.Const(value.Null()), here.Const(c.test)))
 	}
-	return &syntax.Or{Pos: here.Pos, Conds: []syntax.Cond{holds, here.and(missing...)}}
+	return &syntax.Or{Pos: syntax.Pos(here), Conds: []syntax.Cond{holds, syntax.AllOf(missing...)}}
 }
 
-// An at builds syntax at one position.
-type at struct{ syntax.Pos }
-
-func (a at) variable(name string) syntax.Expr   { return &syntax.Var{Pos: a.Pos, Name: name} }
-func (a at) constant(v value.Value) syntax.Expr { return &syntax.Const{Pos: a.Pos, Value: v} }
-func (a at) text(text string) syntax.Expr       { return a.constant(value.String(text)) }
-
-func (a at) call(name string, args ...syntax.Expr) syntax.Expr {
-	return &syntax.Call{Pos: a.Pos, Name: name, Args: args}
-}
-
-func (a at) atom(name string, args ...syntax.Expr) *syntax.Atom {
-	return &syntax.Atom{Pos: a.Pos, Name: name, Args: args}
-}
-
-func (a at) compare(left syntax.Expr, op string, right syntax.Expr) syntax.Cond {
-	return &syntax.Compare{Pos: a.Pos, Op: op, Left: left, Right: right}
-}
-
-func (a at) and(conds ...syntax.Cond) syntax.Cond {
-	if len(conds) == 1 {
-		return conds[0]
-	}
-	return &syntax.And{Pos: a.Pos, Conds: conds}
-}
-
-func (a at) rule(head *syntax.Atom, body ...syntax.Cond) *syntax.Rule {
-	return &syntax.Rule{Pos: a.Pos, End: a.Pos, Head: head, Body: a.and(body...)}
+func ruleAt(pos syntax.Pos, head *syntax.Atom, body ...syntax.Cond) *syntax.Rule {
+	return &syntax.Rule{Pos: pos, End: pos, Head: head, Body: syntax.AllOf(body...)}
 }

@@ -39,7 +39,7 @@ func runs(args []value.Value) value.Value {
 	if len(args) == 3 {
 		subcommand = args[2].Text()
 	}
-	found, doubt := parseShell(args[0].Text()).script.Runs(args[1].Text(), subcommand)
+	found, doubt := Script(args[0].Text()).Runs(args[1].Text(), subcommand)
 	if doubt != "" {
 		return value.Unknown(doubt)
 	}
@@ -57,6 +57,9 @@ var (
 	recentShell [32]atomic.Pointer[parsedShell]
 	shellSeed   = maphash.MakeSeed()
 )
+
+// Script is shell.Parse, remembered. The caller must not change the result.
+func Script(command string) *shell.Script { return parseShell(command).script }
 
 func parseShell(text string) *parsedShell {
 	const long = 16 << 10

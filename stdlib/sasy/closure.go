@@ -41,7 +41,7 @@ func closureOf(seed, step *syntax.Rule) *syntax.Rule {
 	if !steps || !paired || reads(seed.Body, name) {
 		return nil
 	}
-	conds, edges := slices.Clone(conjuncts(seed.Body)), 0
+	conds, edges := syntax.Conjuncts(seed.Body), 0
 	for i, cond := range conds {
 		if pair, ok := pairOf(cond, "Edge"); ok && pair == ends {
 			conds[i], edges = &syntax.Atom{Pos: cond.Position(), Name: sessionPrecedes, Args: seed.Head.Args}, edges+1
@@ -52,12 +52,12 @@ func closureOf(seed, step *syntax.Rule) *syntax.Rule {
 	if edges == 0 {
 		return nil
 	}
-	return ruleMaker{seed}.rule(seed.Head, conds...)
+	return seed.With(seed.Head, conds...)
 }
 
 // movingEnd is the column of its own head that a rule extends by one edge, if that is all it does.
 func movingEnd(step *syntax.Rule) (column int, ok bool) {
-	conds := conjuncts(step.Body)
+	conds := syntax.Conjuncts(step.Body)
 	ends, paired := pairOf(step.Head, step.Head.Name)
 	for i := 0; paired && len(conds) == 2 && i < 2; i++ {
 		edge, isEdge := pairOf(conds[i], "Edge")

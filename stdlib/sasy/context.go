@@ -29,7 +29,7 @@ func flattenContexts(files []*syntax.File) {
 	for _, file := range files {
 		var rules []*syntax.Rule
 		for _, rule := range file.Rules {
-			rules = append(rules, rewrite(ruleMaker{rule}, contexts)...)
+			rules = append(rules, rewrite(maker(rule), contexts)...)
 		}
 		file.Rules = rules
 	}
@@ -40,19 +40,19 @@ func joinContext(r ruleMaker, contexts map[string]*syntax.Rule) []*syntax.Rule {
 	case nil:
 		return []*syntax.Rule{r.Rule}
 	case r.Rule:
-		return []*syntax.Rule{r.rule(r.Head, r.atom("ancestor", r.Head.Args...))}
+		return []*syntax.Rule{r.With(r.Head, r.Atom("ancestor", r.Head.Args...))}
 	}
 	return nil
 }
 
 func splitOnContext(r ruleMaker, contexts map[string]*syntax.Rule) []*syntax.Rule {
-	conds := conjuncts(r.Body)
+	conds := syntax.Conjuncts(r.Body)
 	for i, cond := range conds {
 		if atom, ok := cond.(*syntax.Atom); ok && contexts[atom.Name] != nil {
 			over := func(relation string) syntax.Cond { return &syntax.Atom{Pos: atom.Pos, Name: relation, Args: atom.Args} }
 			return []*syntax.Rule{
-				r.rule(r.Head, slices.Insert(slices.Clone(conds), i, over(current))...),
-				r.rule(r.Head, slices.Replace(slices.Clone(conds), i, i+1, over(currentDepends))...),
+				r.With(r.Head, slices.Insert(slices.Clone(conds), i, over(current))...),
+				r.With(r.Head, slices.Replace(slices.Clone(conds), i, i+1, over(currentDepends))...),
 			}
 		}
 	}

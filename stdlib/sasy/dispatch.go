@@ -10,10 +10,10 @@ import (
 // withDispatch adds call("tool", _) to a rule that is about one tool. That changes no result, but lets the
 // engine pass over the rule when another tool is called.
 func withDispatch(rule *syntax.Rule) *syntax.Rule {
-	conds, r := conjuncts(rule.Body), ruleMaker{rule}
+	conds, r := syntax.Conjuncts(rule.Body), maker(rule)
 	for _, cond := range conds {
 		if tool := toolOf(cond, conds); tool != nil {
-			return r.rule(rule.Head, append([]syntax.Cond{r.atom("call", tool, r.variable("_"))}, conds...)...)
+			return r.With(rule.Head, append([]syntax.Cond{r.Atom("call", tool, r.Var("_"))}, conds...)...)
 		}
 	}
 	return rule

@@ -46,16 +46,16 @@ func applyGates(lowered []*syntax.File) {
 		file.Rules = slices.Clone(file.Rules)
 		for i, rule := range file.Rules {
 			if len(gates) > 0 && rule.Body != nil && rule.Head.Name != toolResultField {
-				file.Rules[i] = &syntax.Rule{Pos: rule.Pos, End: rule.End, Head: rule.Head, Body: gated(rule.Body, gates).(syntax.Cond)}
+				file.Rules[i] = rule.With(rule.Head, gated(rule.Body, gates).(syntax.Cond))
 			}
 		}
 	}
 	prelude := lowered[len(lowered)-1]
-	r := ruleMaker{prelude.Rules[0]}
+	r := maker(prelude.Rules[0])
 	if gates[currentDepends] == "" {
-		prelude.Rules = append(prelude.Rules, r.rule(r.atom(dependsGate)))
+		prelude.Rules = append(prelude.Rules, r.With(r.Atom(dependsGate)))
 	} else if gates[reachableFrom] != "" {
-		prelude.Rules = append(prelude.Rules, r.rule(r.atom(dependsGate), r.atom(reachableGate)))
+		prelude.Rules = append(prelude.Rules, r.With(r.Atom(dependsGate), r.Atom(reachableGate)))
 	}
 }
 
@@ -65,11 +65,7 @@ func gated(node syntax.Node, gates map[string]string) syntax.Node {
 	}
 	built := syntax.Rebuild(node, func(child syntax.Node) syntax.Node { return gated(child, gates) })
 	if all, ok := built.(*syntax.And); ok {
-		var flat []syntax.Cond
-		for _, cond := range all.Conds {
-			flat = append(flat, conjuncts(cond)...)
-		}
-		all.Conds = flat
+		all.Conds = syntax.Conjuncts(all)
 	}
 	return built
 }

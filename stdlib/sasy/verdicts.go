@@ -64,7 +64,7 @@ func withVerdicts(file *syntax.File) []*syntax.Rule {
 	above := annotationsAbove(file)
 	var rules []*syntax.Rule
 	for _, written := range file.Rules {
-		r := ruleMaker{withDispatch(written)}
+		r := maker(withDispatch(written))
 		switch notes := above[written.Pos]; written.Head.Name {
 		case unauthorized:
 			rules = append(rules, r.annotatedDenial(notes)...)
@@ -80,75 +80,48 @@ func withVerdicts(file *syntax.File) []*syntax.Rule {
 }
 
 // A ruleMaker makes nodes at the position of a rule.
-type ruleMaker struct{ *syntax.Rule }
-
-func (r ruleMaker) text(text string) syntax.Expr {
-	return &syntax.Const{Pos: r.Pos, Value: value.String(text)}
+type ruleMaker struct {
+	*syntax.Rule
+	syntax.At
 }
 
-func (r ruleMaker) variable(name string) syntax.Expr { return &syntax.Var{Pos: r.Pos, Name: name} }
-
-func (r ruleMaker) atom(name string, args ...syntax.Expr) *syntax.Atom {
-	return &syntax.Atom{Pos: r.Pos, Name: name, Args: args}
-}
-
-func (r ruleMaker) compare(left syntax.Expr, op string, right syntax.Expr) syntax.Cond {
-	return &syntax.Compare{Pos: r.Pos, Op: op, Left: left, Right: right}
-}
-
-func (r ruleMaker) rule(head *syntax.Atom, conds ...syntax.Cond) *syntax.Rule {
-	rule := &syntax.Rule{Pos: r.Pos, End: r.End, Head: head}
-	if len(conds) > 0 {
-		rule.Body = syntax.AllOf(slices.Clone(conds)...)
-	}
-	return rule
-}
-
-func conjuncts(cond syntax.Cond) []syntax.Cond {
-	switch cond := cond.(type) {
-	case nil:
-		return nil
-	case *syntax.And:
-		return slices.Clip(cond.Conds)
-	}
-	return []syntax.Cond{cond}
-}
+func maker(rule *syntax.Rule) ruleMaker { return ruleMaker{rule, syntax.At(rule.Pos)} }
 
 func (r ruleMaker) annotatedDenial(notes annotations) []*syntax.Rule {
 	index := r.Head.Args[0]
 	if reads(r.Body, denialReason) { // It must stay apart from DenialReason, which it may negate.
-		return append(r.verdicts([]syntax.Expr{index, r.text("block"), r.text(defaultReason), r.text("")}), r.Rule)
+		return append(r.verdicts([]syntax.Expr{index, r.Text("block"), r.Text(defaultReason), r.Text("")}), r.Rule)
 	}
 	kind := "block"
 	if notes.ask {
 		kind = "ask"
 	}
-	denial := r.atom(denialReason, index, r.text(kind), r.text(cmp.Or(notes.reason, defaultReason)), r.text(notes.suggestion))
-	return append(r.verdicts(denial.Args), r.rule(denial, conjuncts(r.Body)...))
+	denial := r.Atom(denialReason, index, r.Text(kind), r.Text(cmp.Or(notes.reason, defaultReason)), r.Text(notes.suggestion))
+	return append(r.verdicts(denial.Args), r.With(denial, syntax.Conjuncts(r.Body)...))
 }
 
 // verdicts makes the native rules for the columns of a DenialReason. A kind that is neither "block" nor
 // "ask" stops nothing in SASY, so it is a warning.
 func (r ruleMaker) verdicts(denial []syntax.Expr) []*syntax.Rule {
 	index, kind, reason, suggestion := denial[0], denial[1], denial[2], denial[3]
-	conds := conjuncts(r.Body)
+	conds := syntax.Conjuncts(r.Body)
 	if !slices.ContainsFunc(conds, func(cond syntax.Cond) bool { return isAction(cond, 0, index) }) {
-		conds = slices.Clip(append(conds, r.compare(index, "=", &syntax.Const{Pos: r.Pos, Value: value.Int(0)})))
+		conds = slices.Clip(append(conds, r.Compare(index, "=", r.Const(value.Int(0)))))
 	}
 	var rules []*syntax.Rule
 	if written, constant := kind.(*syntax.Const); constant {
 		output := map[string]string{"block": "deny", "ask": "ask"}[written.Value.Text()]
-		rules = append(rules, r.rule(r.atom(cmp.Or(output, "warn"), reason), conds...))
+		rules = append(rules, r.With(r.Atom(cmp.Or(output, "warn"), reason), conds...))
 	} else {
 		rules = append(rules,
-			r.rule(r.atom("deny", reason), append(conds, r.compare(kind, "=", r.text("block")))...),
-			r.rule(r.atom("ask", reason), append(conds, r.compare(kind, "=", r.text("ask")))...),
-			r.rule(r.atom("warn", reason), append(conds, r.compare(kind, "!=", r.text("block")), r.compare(kind, "!=", r.text("ask")))...))
+			r.With(r.Atom("deny", reason), append(conds, r.Compare(kind, "=", r.Text("block")))...),
+			r.With(r.Atom("ask", reason), append(conds, r.Compare(kind, "=", r.Text("ask")))...),
+			r.With(r.Atom("warn", reason), append(conds, r.Compare(kind, "!=", r.Text("block")), r.Compare(kind, "!=", r.Text("ask")))...))
 	}
 	if written, constant := suggestion.(*syntax.Const); !constant {
-		rules = append(rules, r.rule(r.atom("suggest", suggestion), append(conds, r.compare(suggestion, "!=", r.text("")))...))
+		rules = append(rules, r.With(r.Atom("suggest", suggestion), append(conds, r.Compare(suggestion, "!=", r.Text("")))...))
 	} else if written.Value.Text() != "" {
-		rules = append(rules, r.rule(r.atom("suggest", suggestion), conds...))
+		rules = append(rules, r.With(r.Atom("suggest", suggestion), conds...))
 	}
 	return rules
 }
@@ -156,23 +129,23 @@ func (r ruleMaker) verdicts(denial []syntax.Expr) []*syntax.Rule {
 // hints gives an allow rule's annotations to the calls that nothing allows, if its patterns match them.
 func (r ruleMaker) hints(notes annotations) []*syntax.Rule {
 	var targets []syntax.Cond
-	target, any := r.variable("target"), r.variable("_")
+	target, any := r.Var("target"), r.Var("_")
 	if notes.toolPattern != "" {
-		targets = append(targets, syntax.AllOf(r.atom("call", target, any), r.matches(target, notes.toolPattern)))
+		targets = append(targets, syntax.AllOf(r.Atom("call", target, any), r.matches(target, notes.toolPattern)))
 	}
 	if notes.urlPattern != "" {
-		targets = append(targets, syntax.AllOf(r.atom("http", any, target, any, any), r.matches(target, notes.urlPattern)))
+		targets = append(targets, syntax.AllOf(r.Atom("http", any, target, any, any), r.matches(target, notes.urlPattern)))
 	}
-	conds := []syntax.Cond{&syntax.Not{Pos: r.Pos, Cond: r.atom("allow")}}
+	conds := []syntax.Cond{&syntax.Not{Pos: r.Pos, Cond: r.Atom("allow")}}
 	if len(targets) > 0 {
 		conds = append([]syntax.Cond{&syntax.Or{Pos: r.Pos, Conds: targets}}, conds...)
 	}
 	var rules []*syntax.Rule
 	if notes.reason != "" {
-		rules = append(rules, r.rule(r.atom("deny", r.text(notes.reason)), conds...))
+		rules = append(rules, r.With(r.Atom("deny", r.Text(notes.reason)), conds...))
 	}
 	if notes.suggestion != "" {
-		rules = append(rules, r.rule(r.atom("suggest", r.text(notes.suggestion)), conds...))
+		rules = append(rules, r.With(r.Atom("suggest", r.Text(notes.suggestion)), conds...))
 	}
 	return rules
 }
@@ -182,7 +155,7 @@ func (r ruleMaker) matches(target syntax.Expr, expression string) syntax.Cond {
 	if _, err := pattern.Compile(expression); err != nil {
 		expression = regexp.QuoteMeta(expression)
 	}
-	return r.atom("matches", target, r.text(expression))
+	return r.Atom("matches", target, r.Text(expression))
 }
 
 // isAction reports whether cond is an Actions atom with that variable in that column.

@@ -5,15 +5,15 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/forebear-dev/forebear/datalog/value"
+	"github.com/forebear-dev/forebear/stdlib/functions"
 	"github.com/forebear-dev/forebear/stdlib/shell"
 )
 
 func shellFunctors() []functor {
 	runs := func(command, program, subcommand string) value.Value {
-		found, doubt := parse(command).Runs(program, lowerASCII(subcommand))
+		found, doubt := functions.Script(command).Runs(program, lowerASCII(subcommand))
 		return answer(found, doubt, command, program, subcommand)
 	}
 	return []functor{
@@ -22,7 +22,7 @@ func shellFunctors() []functor {
 		onText("cmd_runs_sub", 3, unsigned, func(args arguments) value.Value { return runs(args[0].Text(), args[1].Text(), args[2].Text()) }),
 		onText("cmd_egress_class", 2, unsigned, egressClass),
 		onText("dangerous_rm", 1, unsigned, func(args arguments) value.Value {
-			script := parse(args[0].Text())
+			script := functions.Script(args[0].Text())
 			found := slices.ContainsFunc(script.Commands, removesTree)
 			if !found && script.Doubt != "" && recursiveRemoval().MatchString(args[0].Text()) {
 				return value.Unknown(script.Doubt)
@@ -31,23 +31,6 @@ func shellFunctors() []functor {
 		}),
 		test("cmd_hidden_in_code", hiddenInCode),
 	}
-}
-
-type parsed struct {
-	command string
-	script  *shell.Script
-}
-
-// A policy asks about one command many times in a row, once for each program in a list.
-var lastParsed atomic.Pointer[parsed]
-
-func parse(command string) *shell.Script {
-	last := lastParsed.Load()
-	if last == nil || last.command != command {
-		last = &parsed{command, shell.Parse(command)}
-		lastParsed.Store(last)
-	}
-	return last.script
 }
 
 // answer is Unknown if the command may run more than can be seen, and has all the words sought. Without
@@ -79,7 +62,7 @@ func mentions(command, word string) bool {
 // egressClass is 2 if the program runs, 1 if it is named in a command that computes what it runs, and else 0.
 func egressClass(args arguments) value.Value {
 	command, program := args[0].Text(), args[1].Text()
-	script := parse(command)
+	script := functions.Script(command)
 	if found, _ := script.Runs(program, ""); found {
 		return value.Int(2)
 	}
@@ -134,5 +117,5 @@ func hiddenInCode(command string) bool {
 		}
 		return ""
 	})
-	return hides(code) || slices.ContainsFunc(parse(command).Commands, func(command shell.Command) bool { return hides(command.Program) })
+	return hides(code) || slices.ContainsFunc(functions.Script(command).Commands, func(command shell.Command) bool { return hides(command.Program) })
 }

@@ -32,20 +32,13 @@ func (c *clause) ground(conds []syntax.Cond, outer names, depth int) syntax.Cond
 		if done, ok := cond.(*finished); ok {
 			cond = done.Cond
 		}
-		flat = append(flat, conjuncts(cond)...)
+		flat = append(flat, syntax.Conjuncts(cond)...)
 	}
 	return syntax.AllOf(flat...)
 }
 
 // finished marks a condition that needs no more work.
 type finished struct{ syntax.Cond }
-
-func conjuncts(cond syntax.Cond) []syntax.Cond {
-	if all, ok := cond.(*syntax.And); ok {
-		return all.Conds
-	}
-	return []syntax.Cond{cond}
-}
 
 func aggregateOf(cond syntax.Cond) (aggregate *syntax.Aggregate) {
 	if comparison, ok := cond.(*syntax.Compare); ok {
@@ -73,7 +66,7 @@ func (c *clause) groundOne(cond syntax.Cond, bound names, depth int) []syntax.Co
 	switch cond := cond.(type) {
 	case *syntax.Or:
 		return []syntax.Cond{syntax.Rebuild(cond, func(alternative syntax.Node) syntax.Node {
-			return c.ground(conjuncts(alternative.(syntax.Cond)), bound, depth)
+			return c.ground(syntax.Conjuncts(alternative.(syntax.Cond)), bound, depth)
 		})}
 	case *syntax.Not:
 		if parts := c.groundOne(cond.Cond, bound, depth+1); len(parts) > 0 {
@@ -169,8 +162,8 @@ func (c *clause) groundAggregate(result syntax.Expr, written *syntax.Aggregate, 
 				c.level[name]--
 			}
 		}
-		rows := append(slices.Clone(conjuncts(written.Body)), compare(written.Of, "=", result))
-		return append([]syntax.Cond{compare(result, "=", aggregate)}, conjuncts(c.ground(rows, bound, depth))...)
+		rows := append(syntax.Conjuncts(written.Body), compare(written.Of, "=", result))
+		return append([]syntax.Cond{compare(result, "=", aggregate)}, syntax.Conjuncts(c.ground(rows, bound, depth))...)
 	case written.Op == "mean":
 		count, rows := variable(written.Pos, c.fresh("count", depth)), c.separate(written, true, bound, depth)
 		aggregate.Op, rows.Op, rows.Of = "sum", "count", nil
@@ -192,6 +185,6 @@ func (c *clause) separate(written *syntax.Aggregate, copies bool, bound names, d
 		}
 	}
 	aggregate := c.rename(written, renamed).(*syntax.Aggregate)
-	aggregate.Body = c.ground(conjuncts(aggregate.Body), bound, depth+1)
+	aggregate.Body = c.ground(syntax.Conjuncts(aggregate.Body), bound, depth+1)
 	return aggregate
 }
