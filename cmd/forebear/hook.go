@@ -49,7 +49,7 @@ func (c *hookCommand) Run(ctx context.Context, console *console) error {
 	if err == nil {
 		return nil
 	}
-	fmt.Fprintln(console.err, "[BLOCKED]", term.Text(err.Error()))
+	fmt.Fprintln(console.err, client.BlockedMark, term.Text(err.Error()))
 	return exitFault
 }
 

@@ -46,12 +46,9 @@ func (h Hook) Handle(ctx context.Context, input []byte) (output []byte, err erro
 	if err == nil {
 		err = waiting.drain(quick, session)
 	}
-	if err == nil && p.event() == beforeTool {
-		event.Inputs, err = session.Tips(quick)
-	}
 	switch {
 	case p.event() == beforeTool && err != nil:
-		return nil, fmt.Errorf("the call could not be checked: %w", err)
+		return nil, client.Unchecked(err)
 	case p.event() == beforeTool:
 		return h.check(ctx, quick, session, p, event)
 	case !has:
@@ -87,7 +84,10 @@ func record(ctx context.Context, session *client.Session, event monitor.Event) (
 	return session.Record(ctx, event)
 }
 
-func (h Hook) check(ctx, quick context.Context, session *client.Session, p *payload, call monitor.Event) ([]byte, error) {
+func (h Hook) check(ctx, quick context.Context, session *client.Session, p *payload, call monitor.Event) (output []byte, err error) {
+	if call.Inputs, err = session.Tips(quick); err != nil {
+		return nil, client.Unchecked(err)
+	}
 	request := monitor.Request{
 		Tool: p.Tool, Args: string(p.Input), Agent: p.AgentType, CallID: p.callID(), RequestID: call.ID,
 		Events: []monitor.Event{call}, Inputs: []string{call.ID}, Context: map[string]value.Value{},
@@ -105,15 +105,8 @@ func (h Hook) check(ctx, quick context.Context, session *client.Session, p *payl
 		request.Events = nil
 		decision, err = session.CheckAndWait(patient, request, h.Wait)
 	}
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("the call could not be checked: %w", err)
-	case decision.Allowed():
-		return nil, nil // To answer "allow" would skip the host's own prompt.
-	case decision.Verdict != monitor.Ask:
-		return nil, errors.New(decision.Summary())
-	case !p.canAsk():
-		return nil, fmt.Errorf("nobody approved the call in time: %s", decision.Summary())
+	if err != nil || decision.Verdict != monitor.Ask || !p.canAsk() {
+		return nil, client.Refusal(decision, err) // To answer "allow" would skip the host's own prompt.
 	}
 	return json.Marshal(map[string]any{"hookSpecificOutput": map[string]string{
 		"hookEventName": beforeTool, "permissionDecision": "ask", "permissionDecisionReason": decision.Summary(),

@@ -11,13 +11,12 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/forebear-dev/forebear/datalog/value"
+	"github.com/forebear-dev/forebear/rpc/client"
 )
-
-const blockedMark = "[BLOCKED]"
 
 // blocked is a tool error, which the model reads, and not a protocol error.
 func blocked(format string, args ...any) (json.RawMessage, error) {
-	text := blockedMark + " " + fmt.Sprintf(format, args...)
+	text := client.BlockedMark + " " + fmt.Sprintf(format, args...)
 	return encode(map[string]any{"isError": true, "resultType": "complete", "content": []map[string]string{{"type": "text", "text": text}}}), nil
 }
 

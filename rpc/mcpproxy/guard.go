@@ -1,11 +1,11 @@
 package mcpproxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -57,27 +57,16 @@ func (g *Guard) allow(ctx context.Context, tool, args string) (allowed call, err
 	defer cancel()
 	allowed = call{id: rand.Text(), tool: tool, args: args}
 	if allowed.inputs, err = g.inputs(ctx); err != nil {
-		return call{}, fmt.Errorf("the call could not be checked: %w", err)
+		return call{}, client.Unchecked(err)
 	}
 	request := monitor.Request{Tool: tool, Args: args, Inputs: allowed.inputs, CallID: allowed.id, RequestID: allowed.id}
 	var decision monitor.Decision
-	remote, hasQueue := g.Session.(*client.Session)
-	if hasQueue {
+	if remote, hasQueue := g.Session.(*client.Session); hasQueue {
 		decision, err = remote.CheckAndWait(ctx, request, g.Wait)
 	} else {
 		decision, err = g.Session.Check(ctx, request)
 	}
-	switch {
-	case err != nil:
-		return call{}, fmt.Errorf("the call could not be checked: %w", err)
-	case decision.Allowed():
-		return allowed, ctx.Err()
-	case decision.Verdict != monitor.Ask:
-		return call{}, errors.New(decision.Summary())
-	case hasQueue:
-		return call{}, fmt.Errorf("nobody approved the call in time: %s", decision.Summary())
-	}
-	return call{}, fmt.Errorf("the call needs an approval, and there is no queue without `forebear serve`: %s", decision.Summary())
+	return allowed, client.Refusal(decision, cmp.Or(err, ctx.Err()))
 }
 
 // A reply is the parts of a tool's result that a policy sees.

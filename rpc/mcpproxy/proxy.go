@@ -16,6 +16,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/forebear-dev/forebear/rpc/client"
 )
 
 // MaxInFlight bounds the requests of one client that await an answer.
@@ -58,20 +60,20 @@ type question struct {
 
 // Serve relays one client until it or a server disconnects.
 func (p *Proxy) Serve(ctx context.Context, transport mcp.Transport) error {
-	client, err := transport.Connect(ctx)
+	conn, err := transport.Connect(ctx)
 	if err != nil {
 		return err
 	}
-	return p.serve(ctx, client)
+	return p.serve(ctx, conn)
 }
 
-func (p *Proxy) serve(ctx context.Context, client mcp.Connection) (err error) {
+func (p *Proxy) serve(ctx context.Context, conn mcp.Connection) (err error) {
 	var work sync.WaitGroup
 	defer work.Wait()
-	defer client.Close()
+	defer conn.Close()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	r := &relay{client: client, inFlight: map[jsonrpc.ID]context.CancelFunc{}, asked: map[jsonrpc.ID]question{}}
+	r := &relay{client: conn, inFlight: map[jsonrpc.ID]context.CancelFunc{}, asked: map[jsonrpc.ID]question{}}
 	if r.guard, err = p.Guard(ctx); err != nil {
 		return err
 	}
@@ -90,7 +92,7 @@ func (p *Proxy) serve(ctx context.Context, client mcp.Connection) (err error) {
 		work.Go(func() { stop(fmt.Errorf("%s disconnected: %w", server, server.listen(ctx, r.fromServer))) })
 	}
 	for {
-		message, err := client.Read(ctx)
+		message, err := conn.Read(ctx)
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
@@ -169,7 +171,7 @@ func (r *relay) answer(ctx, waiting context.Context, request *jsonrpc.Request) (
 func (r *relay) forward(ctx context.Context, server *upstream, request *jsonrpc.Request) (json.RawMessage, error) {
 	result, err := server.roundTrip(ctx, request)
 	if failure := r.guard.returned(ctx, server.Name, request, result, err); failure != nil {
-		return nil, refusal(jsonrpc.CodeInternalError, "%s the answer could not be recorded: %v", blockedMark, failure)
+		return nil, refusal(jsonrpc.CodeInternalError, "%s the answer could not be recorded: %v", client.BlockedMark, failure)
 	}
 	return result, err
 }

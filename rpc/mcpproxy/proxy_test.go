@@ -18,6 +18,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/forebear-dev/forebear/rpc/client"
 	pb "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
 	"github.com/forebear-dev/forebear/rpc/servertest"
 )
@@ -123,7 +124,7 @@ func expect(t testing.TB, session *mcp.ClientSession, tool, args, want string) {
 		return
 	}
 	text := result.Content[0].(*mcp.TextContent).Text
-	if !strings.HasPrefix(text, want) || strings.HasPrefix(want, blockedMark) && !result.IsError {
+	if !strings.HasPrefix(text, want) || strings.HasPrefix(want, client.BlockedMark) && !result.IsError {
 		t.Errorf("%s%s: got %q, want %q", tool, args, text, want)
 	}
 }
@@ -188,7 +189,7 @@ func TestNothingSlipsPast(t *testing.T) {
 		`{@"id":1,"method":"ping","method":"tools/call","params":` + forced + `}`,
 		"[" + call + forced + "}," + `{@"id":2,"method":"ping"}]`,
 	} {
-		if answer := exchange(line); !strings.Contains(answer, blockedMark) {
+		if answer := exchange(line); !strings.Contains(answer, client.BlockedMark) {
 			t.Errorf("%s\ngot %s", line, answer)
 		}
 	}
@@ -211,7 +212,7 @@ func TestAskWaitsForTheQueue(t *testing.T) {
 	session := connect(t, proxy, nil)
 	for _, approve := range []bool{true, false} {
 		var call sync.WaitGroup
-		call.Go(func() { expect(t, session, "refund", `{}`, map[bool]string{true: "{}", false: blockedMark}[approve]) })
+		call.Go(func() { expect(t, session, "refund", `{}`, map[bool]string{true: "{}", false: client.BlockedMark}[approve]) })
 		for settled := false; !settled; time.Sleep(5 * time.Millisecond) {
 			list, err := engine.Admin.ListApprovals(t.Context(), &pb.ListApprovalsRequest{})
 			if err != nil {
