@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/forebear-dev/forebear/internal/term"
-	"github.com/forebear-dev/forebear/monitor"
 	"github.com/forebear-dev/forebear/rpc/auth"
 	"github.com/forebear-dev/forebear/rpc/client"
 	"github.com/forebear-dev/forebear/rpc/folder"
@@ -56,7 +55,7 @@ func (c *hookCommand) Run(ctx context.Context, console *console) error {
 func (c *hookCommand) longest() time.Duration { return time.Duration(3*c.Timeout + c.Wait) }
 
 func (c *hookCommand) answer(ctx context.Context, console *console) error {
-	input, err := io.ReadAll(io.LimitReader(console.in, monitor.MaxRequestBytes))
+	input, err := io.ReadAll(io.LimitReader(console.in, hook.MaxPayloadBytes))
 	if err != nil {
 		return err
 	}

@@ -29,6 +29,10 @@ const (
 	started      = "SessionStart"
 )
 
+// MaxPayloadBytes is as much of an event as is read. It is well under a server's limit on a request, since a
+// result that the server refused would block its session for good.
+const MaxPayloadBytes = 16 << 20
+
 // A payload is what either host writes to a hook.
 type payload struct {
 	Session  string         `json:"session_id"`
@@ -98,11 +102,9 @@ func (p *payload) callID() string {
 
 // message is the event to record, without its inputs. Some hook events have none.
 func (p *payload) message(knownSession bool) (event monitor.Event, has bool) {
-	event = monitor.Event{ID: rand.Text(), Agent: p.AgentType}
-	if p.AgentID != "" {
-		metadata, _ := json.Marshal(map[string]string{"agent_id": p.AgentID}, lenient) // Strings always encode.
-		event.Metadata = string(metadata)
-	}
+	// A result has the same metadata as its call, so that a policy can tell whose it is.
+	metadata, _ := json.Marshal(map[string]string{"agent_id": p.AgentID}, lenient) // Strings always encode.
+	event = monitor.Event{ID: rand.Text(), Agent: p.AgentType, Metadata: string(metadata)}
 	switch p.event() {
 	case beforeTool:
 		event.Role, event.Calls = monitor.RoleAssistant, []monitor.Call{{ID: p.callID(), Tool: p.Tool, Args: string(p.Input)}}
@@ -136,10 +138,14 @@ func (p *payload) result() (text string, failed bool) {
 		IsError     bool `json:"is_error"`
 		IsMCPError  bool `json:"isError"`
 		Interrupted bool `json:"interrupted"`
+
+		// A command that failed in OpenHands, or is still running in either host, sets none of those.
+		ExitCode   int    `json:"exit_code"`
+		Background string `json:"backgroundTaskId"`
 	}
 	unreadable := len(p.Response) == 0 || p.Response.Kind() == '{' && json.Unmarshal(p.Response, &flags, lenient) != nil
 	// Formatting replaces half a character, so that a policy can still read the fields.
 	response := p.Response.Clone()
 	_ = response.Format(lenient) // It was read once already, or else is empty.
-	return string(response), unreadable || flags.IsError || flags.IsMCPError || flags.Interrupted
+	return string(response), unreadable || flags.IsError || flags.IsMCPError || flags.Interrupted || flags.ExitCode != 0 || flags.Background != ""
 }
