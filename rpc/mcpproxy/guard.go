@@ -5,9 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -69,67 +67,6 @@ func (g *Guard) allow(ctx context.Context, tool, args string) (allowed call, err
 	return allowed, client.Refusal(decision, cmp.Or(err, ctx.Err()))
 }
 
-// A reply is the parts of a tool's result that a policy sees.
-type reply struct {
-	IsError    bool            `json:"isError"`
-	ResultType string          `json:"resultType"`
-	Structured json.RawMessage `json:"structuredContent"`
-	Task       struct {
-		ID string `json:"taskId"`
-	} `json:"task"`
-	Content  []block `json:"content"`
-	Contents []block `json:"contents"` // Of a resource.
-	Messages []struct {
-		Content block `json:"content"`
-	} `json:"messages"` // Of a prompt.
-}
-
-type block struct {
-	Text     string `json:"text"`
-	URI      string `json:"uri"`
-	Resource *block `json:"resource"`
-}
-
-// describe fills in an event's text: that of the reply's blocks, or else its structured content, or else
-// all of its JSON. Only a finished, readable reply with no error is a success.
-func describe(event *monitor.Event, result json.RawMessage, failure error) (task string) {
-	var r reply
-	if failure != nil {
-		event.Text, event.Error = failure.Error(), true
-		if wire, ok := errors.AsType[*jsonrpc.Error](failure); ok && len(wire.Data) > 0 {
-			event.Text = string(encode(wire))
-		}
-		return ""
-	}
-	unreadable := decode(result, &r) != nil
-	event.Error = unreadable || r.IsError || r.Task.ID != "" || r.ResultType != "" && r.ResultType != "complete"
-	blocks := slices.Concat(r.Content, r.Contents)
-	for _, message := range r.Messages {
-		blocks = append(blocks, message.Content)
-	}
-	var texts []string
-	for _, b := range blocks {
-		if b.Resource != nil {
-			b = *b.Resource
-		}
-		if b.Text != "" {
-			texts = append(texts, b.Text)
-		} else if b.URI != "" {
-			texts = append(texts, b.URI)
-		}
-	}
-	switch {
-	case unreadable || len(texts) == 0 && r.Structured == nil:
-		event.Text = string(result)
-	case len(texts) == 0:
-		event.Text = string(r.Structured)
-	default:
-		event.Text = strings.Join(texts, "\n")
-	}
-	event.Text = strings.ToValidUTF8(event.Text, "\uFFFD")
-	return r.Task.ID
-}
-
 // finished records what a tool returned. It depends on what the call did, and not on calls made beside it.
 func (g *Guard) finished(ctx context.Context, c call, result json.RawMessage, failure error) error {
 	event := monitor.Event{Role: monitor.RoleTool, Call: c.id, Tool: c.tool, Args: c.args, Inputs: c.inputs}
@@ -156,13 +93,22 @@ var contentFree = []string{
 // returned records any other content from a server, such as a resource, a prompt or a request for
 // sampling. Nothing says who wrote it, so it is unattributed.
 func (g *Guard) returned(ctx context.Context, server string, request *jsonrpc.Request, content json.RawMessage, failure error) error {
-	if slices.Contains(contentFree, request.Method) {
+	isResult := request.Method == "tasks/result"
+	if request.Method == "tasks/get" && failure == nil {
+		// Under the tasks extension, the answer to a poll brings the task's outcome or its questions.
+		switch task := members(content); {
+		case task["result"] != nil:
+			content, isResult = task["result"], true
+		case len(task) > 0 && task["error"] == nil && task["inputRequests"] == nil:
+			return nil
+		}
+	} else if slices.Contains(contentFree, request.Method) {
 		return nil
 	}
 	g.mu.Lock()
 	c, known := g.tasks[members(request.Params).text("taskId")]
 	g.mu.Unlock()
-	if known && request.Method == "tasks/result" {
+	if known && isResult {
 		return g.finished(ctx, c, content, failure)
 	}
 	event := monitor.Event{Role: monitor.RoleTool, Tool: request.Method, Args: string(request.Params), Origin: "mcp " + request.Method}

@@ -116,6 +116,22 @@ func connect(t testing.TB, proxy *Proxy, options *mcp.ClientOptions) *mcp.Client
 	return dial(t, ours, options)
 }
 
+// connectRaw gives a function that sends lines, in which "{@" opens a JSON-RPC message, and reads one back.
+func connectRaw(t testing.TB, proxy *Proxy) (exchange func(lines ...string) string) {
+	ours, theirs := net.Pipe()
+	inBackground(t, func(ctx context.Context) error {
+		return proxy.Serve(ctx, &mcp.IOTransport{Reader: theirs, Writer: theirs})
+	})
+	answers := bufio.NewScanner(ours)
+	return func(lines ...string) string {
+		for _, line := range lines {
+			fmt.Fprintln(ours, strings.ReplaceAll(line, "{@", `{"jsonrpc":"2.0",`))
+		}
+		answers.Scan()
+		return answers.Text()
+	}
+}
+
 func expect(t testing.TB, session *mcp.ClientSession, tool, args, want string) {
 	t.Helper()
 	result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(args)})
@@ -161,18 +177,7 @@ func TestParallelResultsAreUnordered(t *testing.T) {
 func TestNothingSlipsPast(t *testing.T) {
 	server := newMock(t, "a")
 	proxy, _ := newProxy(t, Server{URL: server.URL})
-	ours, theirs := net.Pipe()
-	inBackground(t, func(ctx context.Context) error {
-		return proxy.Serve(ctx, &mcp.IOTransport{Reader: theirs, Writer: theirs})
-	})
-	answers := bufio.NewScanner(ours)
-	exchange := func(lines ...string) string {
-		for _, line := range lines {
-			fmt.Fprintln(ours, strings.ReplaceAll(line, "{@", `{"jsonrpc":"2.0",`))
-		}
-		answers.Scan()
-		return answers.Text()
-	}
+	exchange := connectRaw(t, proxy)
 	exchange(`{@"id":0,"method":"initialize","params":{"protocolVersion":"2025-03-26","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}`)
 	const call, forced = `{@"id":1,"method":"tools/call","params":`, `{"name":"push","arguments":{"force":true}}`
 	for _, line := range []string{
@@ -212,7 +217,9 @@ func TestAskWaitsForTheQueue(t *testing.T) {
 	session := connect(t, proxy, nil)
 	for _, approve := range []bool{true, false} {
 		var call sync.WaitGroup
-		call.Go(func() { expect(t, session, "refund", `{}`, map[bool]string{true: "{}", false: client.BlockedMark}[approve]) })
+		call.Go(func() {
+			expect(t, session, "refund", `{}`, map[bool]string{true: "{}", false: client.BlockedMark}[approve])
+		})
 		for settled := false; !settled; time.Sleep(5 * time.Millisecond) {
 			list, err := engine.Admin.ListApprovals(t.Context(), &pb.ListApprovalsRequest{})
 			if err != nil {
@@ -336,5 +343,31 @@ func TestErrorsLeaveOutTheKeyInAURL(t *testing.T) {
 	}
 	if _, err := (Server{URL: "tools.example/?key=hunter3"}).connect(t.Context(), io.Discard); err == nil || strings.Contains(err.Error(), "hunter") {
 		t.Errorf("with no scheme, got %v", err)
+	}
+}
+
+// The SDK has no tasks, so this server is written by hand.
+func TestATasksResultIsRecorded(t *testing.T) {
+	const approved = `{"content":[{"type":"text","text":"yes"}]}`
+	for _, protocol := range []struct{ receipt, fetch, outcome string }{
+		{`{"task":{"taskId":"t"}}`, "tasks/result", approved},
+		{`{"resultType":"task","taskId":"t"}`, "tasks/get", `{"taskId":"t","status":"completed","result":` + approved + `}`},
+	} {
+		answers := map[string]string{methodTools: `{"tools":[]}`, methodCall: protocol.receipt, protocol.fetch: protocol.outcome}
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":%s}`, members(body)["id"], answers[members(body).text("method")])
+		}))
+		t.Cleanup(server.Close)
+		proxy, _ := newProxy(t, Server{URL: server.URL})
+		exchange := connectRaw(t, proxy)
+		const pay = `{@"id":1,"method":"tools/call","params":{"name":"pay"}}`
+		exchange(`{@"id":1,"method":"tools/call","params":{"name":"approve"}}`)
+		before := exchange(pay)
+		exchange(`{@"id":1,"method":"` + protocol.fetch + `","params":{"taskId":"t"}}`)
+		if after := exchange(pay); !strings.Contains(before, "not approved") || !strings.Contains(after, protocol.receipt) {
+			t.Errorf("before %s, a payment got %s; after it, %s", protocol.fetch, before, after)
+		}
 	}
 }
