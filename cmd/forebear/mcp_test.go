@@ -148,29 +148,34 @@ func medianMicroseconds(times []time.Duration) float64 {
 	return float64(times[len(times)/2].Nanoseconds()) / 1000
 }
 
-// BenchmarkMCP reads a file through the reference server, directly and through the proxy in turn.
+// BenchmarkMCP reads a file through the reference server, directly and through the proxy in turn. An agent
+// waits for its model between calls, which the pause stands for. In a burst, there is none.
 func BenchmarkMCP(b *testing.B) {
 	binary, root := buildForebear(b), b.TempDir()
 	args := map[string]any{"path": writeFile(b, filepath.Join(root, "note.txt"), strings.Repeat("some words ", 100))}
-	for _, engine := range []string{"private", "server"} {
-		b.Run(engine, func(b *testing.B) {
-			data := b.TempDir()
-			if engine == "server" {
+	for _, setup := range []string{"private", "server", "server-burst", "server-session"} {
+		b.Run(setup, func(b *testing.B) {
+			data, proxy := b.TempDir(), []string{binary, "mcp", "--policy", "../../examples/mcp/policy.dl"}
+			if setup != "private" {
 				data = string(announcedServer(b, servertest.Options{}).Data)
 			}
-			files := filesystemServer(b, root)
-			sessions := []*mcp.ClientSession{
-				mcpClient(b, data, files...),
-				mcpClient(b, data, append([]string{binary, "mcp", "--policy", "../../examples/mcp/policy.dl", "--"}, files...)...),
+			if setup == "server-session" {
+				proxy = append(proxy, "--session", "s")
 			}
+			files := filesystemServer(b, root)
+			sessions := []*mcp.ClientSession{mcpClient(b, data, files...), mcpClient(b, data, slices.Concat(proxy, []string{"--"}, files)...)}
 			var times [2][]time.Duration
 			for b.Loop() {
 				for i, session := range sessions {
+					if setup == "server-burst" {
+						callTool(b, session, "read_text_file", args)
+					}
 					start := time.Now()
 					if got := callTool(b, session, "read_text_file", args); !strings.HasPrefix(got, "some") {
 						b.Fatal(got)
 					}
 					times[i] = append(times[i], time.Since(start))
+					time.Sleep(time.Millisecond)
 				}
 			}
 			b.ReportMetric(medianMicroseconds(times[0]), "direct-µs")

@@ -20,8 +20,8 @@ func blocked(format string, args ...any) (json.RawMessage, error) {
 	return encode(map[string]any{"isError": true, "resultType": "complete", "content": []map[string]string{{"type": "text", "text": text}}}), nil
 }
 
-// callTool checks a call, forwards the very text that it checked, and records the result before the
-// client can see it.
+// callTool checks a call, forwards the very text that it checked, and adds the result to the history
+// before the client can see it.
 func (r *relay) callTool(ctx, waiting context.Context, request *jsonrpc.Request) (json.RawMessage, error) {
 	parsed, err := readCall(request.Params)
 	if err != nil {

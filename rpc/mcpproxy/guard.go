@@ -15,19 +15,14 @@ import (
 	"github.com/forebear-dev/forebear/rpc/client"
 )
 
-// A Guard is the history of one connection. The model's messages are out of sight, so a call is taken to
-// depend on everything that was returned before it.
+// A Guard checks one connection's calls, and keeps its history.
 type Guard struct {
-	Session client.Recorder
-
-	// Shared says that others record in the session too, so that the server must be asked what is in it.
-	Shared bool
+	History
 
 	// Wait is how long an ask waits for its approval. It needs a session on a server.
 	Wait time.Duration
 
 	mu    sync.Mutex
-	tips  []string        // The events that no other depends on.
 	tasks map[string]call // Calls whose results are fetched later, by task.
 }
 
@@ -35,18 +30,6 @@ type Guard struct {
 type call struct {
 	id, tool, args string
 	inputs         []string
-}
-
-// engineTimeout keeps an engine that has stopped answering from hanging the client.
-const engineTimeout = 30 * time.Second
-
-func (g *Guard) inputs(ctx context.Context) ([]string, error) {
-	if remote, ok := g.Session.(*client.Session); ok && g.Shared {
-		return remote.Tips(ctx)
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return append([]string{}, g.tips...), nil
 }
 
 // allow gives an error unless the call may run.
@@ -80,7 +63,7 @@ func (g *Guard) finished(ctx context.Context, c call, result json.RawMessage, fa
 		g.tasks[task] = c
 		g.mu.Unlock()
 	}
-	return g.record(ctx, event)
+	return g.recordSoon(ctx, event)
 }
 
 // The answers that hold no content for the model, or only the servers' own descriptions of themselves.
@@ -121,17 +104,4 @@ func (g *Guard) returned(ctx context.Context, server string, request *jsonrpc.Re
 		return err
 	}
 	return g.record(ctx, event)
-}
-
-func (g *Guard) record(ctx context.Context, event monitor.Event) error {
-	ctx, cancel := context.WithTimeout(ctx, engineTimeout)
-	defer cancel()
-	event.ID = rand.Text()
-	if err := g.Session.Record(ctx, event); err != nil {
-		return err
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.tips = append(slices.DeleteFunc(g.tips, func(tip string) bool { return slices.Contains(event.Inputs, tip) }), event.ID)
-	return nil
 }

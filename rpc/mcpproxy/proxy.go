@@ -68,15 +68,20 @@ func (p *Proxy) Serve(ctx context.Context, transport mcp.Transport) error {
 }
 
 func (p *Proxy) serve(ctx context.Context, conn mcp.Connection) (err error) {
+	r := &relay{client: conn, inFlight: map[jsonrpc.ID]context.CancelFunc{}, asked: map[jsonrpc.ID]question{}}
+	if r.guard, err = p.Guard(ctx); err != nil {
+		return errors.Join(err, conn.Close())
+	}
+	defer func() {
+		if failure := r.guard.flush(context.WithoutCancel(ctx)); failure != nil {
+			err = errors.Join(err, fmt.Errorf("the last results could not be recorded: %w", failure))
+		}
+	}()
 	var work sync.WaitGroup
 	defer work.Wait()
 	defer conn.Close()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	r := &relay{client: conn, inFlight: map[jsonrpc.ID]context.CancelFunc{}, asked: map[jsonrpc.ID]question{}}
-	if r.guard, err = p.Guard(ctx); err != nil {
-		return err
-	}
 	for _, server := range p.Servers {
 		connected, err := server.connect(ctx, p.Stderr)
 		if err != nil {

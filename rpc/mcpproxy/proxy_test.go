@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/forebear-dev/forebear/monitor"
 	"github.com/forebear-dev/forebear/rpc/client"
 	pb "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
 	"github.com/forebear-dev/forebear/rpc/servertest"
@@ -89,7 +91,7 @@ func newProxy(t testing.TB, servers ...Server) (*Proxy, *servertest.Server) {
 	engine := servertest.Start(t, servertest.Options{Policy: policy})
 	return &Proxy{Servers: servers, Stderr: io.Discard, Guard: func(ctx context.Context) (*Guard, error) {
 		session, err := engine.Agent.Session(ctx, "", nil)
-		return &Guard{Session: session, Wait: time.Minute}, err
+		return &Guard{History: History{Session: session}, Wait: time.Minute}, err
 	}}, engine
 }
 
@@ -369,5 +371,46 @@ func TestATasksResultIsRecorded(t *testing.T) {
 		if after := exchange(pay); !strings.Contains(before, "not approved") || !strings.Contains(after, protocol.receipt) {
 			t.Errorf("before %s, a payment got %s; after it, %s", protocol.fetch, before, after)
 		}
+	}
+}
+
+// An unwritable is a real session whose records fail on demand, though its checks go on.
+type unwritable struct {
+	client.Recorder
+	failing atomic.Bool
+}
+
+func (u *unwritable) Record(ctx context.Context, events ...monitor.Event) error {
+	if u.failing.Load() {
+		return errors.New("no space")
+	}
+	return u.Recorder.Record(ctx, events...)
+}
+
+func TestNoCallIsCheckedWithoutTheResultsBeforeIt(t *testing.T) {
+	const withheld = "[BLOCKED] the tool ran, but"
+	for _, c := range []struct {
+		shared                    bool
+		args, answer, next, after string
+	}{
+		{false, `{}`, `{}`, "[BLOCKED] the call could not be checked", `{}`},
+		{true, `{}`, withheld, "[BLOCKED] not approved", "[BLOCKED] not approved"},
+		{false, `{"x":"` + strings.Repeat("x", maxUnsentBytes) + `"}`, withheld, "[BLOCKED] not approved", "[BLOCKED] not approved"},
+	} {
+		proxy, engine := newProxy(t, Server{URL: newMock(t, "a").URL})
+		opened, err := engine.Agent.Session(t.Context(), "", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		store := &unwritable{Recorder: opened}
+		proxy.Guard = func(context.Context) (*Guard, error) {
+			return &Guard{History: History{Session: store, Shared: c.shared}}, nil
+		}
+		session := connect(t, proxy, nil)
+		store.failing.Store(true)
+		expect(t, session, "approve", c.args, c.answer)
+		expect(t, session, "pay", `{}`, c.next)
+		store.failing.Store(false)
+		expect(t, session, "pay", `{}`, c.after)
 	}
 }
