@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/forebear-dev/forebear/datalog/value"
 )
 
@@ -35,9 +38,10 @@ func ReadTools(paths []string) (Tools, error) {
 // Read adds the tools of an MCP tools/list answer, or of an OpenAI or Anthropic request: a list of tools,
 // an object with "tools", or one tool.
 func (t Tools) Read(text []byte) error {
-	list, err := value.Parse(bytes.TrimPrefix(text, []byte("\ufeff")))
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	list, err := value.Parse(text)
 	if err != nil {
-		return err
+		return errors.Join(err, json.Unmarshal(text, new(jsontext.Value))) // Only the second says where.
 	}
 	list = firstOf(list.Field("result").Field("tools"), list.Field("tools"), list.Field("functions"), list)
 	tools := list.Elements()
