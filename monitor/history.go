@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-	"unsafe"
 
 	"github.com/forebear-dev/forebear/datalog/schema"
 	"github.com/forebear-dev/forebear/datalog/value"
@@ -176,14 +175,9 @@ var nodeSources = map[string]nodeRows{
 	},
 }
 
-// parse spares a copy of the text, which value.Parse only reads.
-func parse(text string) (value.Value, error) {
-	return value.Parse(unsafe.Slice(unsafe.StringData(text), len(text)))
-}
-
 // parseJSON is Unknown for anything but JSON with a single reading.
 func parseJSON(text string) value.Value {
-	v, err := parse(text)
+	v, err := value.ParseString(text)
 	if err != nil {
 		return value.Unknown(err.Error())
 	}
@@ -194,7 +188,7 @@ func parseArgs(text string) value.Value { return parseJSON(cmp.Or(text, "{}")) }
 
 // parseText is the parsed text when that is JSON, and otherwise the text.
 func parseText(text string) value.Value {
-	v, err := parse(text)
+	v, err := value.ParseString(text)
 	if errors.Is(err, value.ErrSyntax) {
 		return value.String(text)
 	} else if err != nil {

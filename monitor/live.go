@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/forebear-dev/forebear/datalog"
+	"github.com/forebear-dev/forebear/datalog/value"
 	"github.com/forebear-dev/forebear/graph"
 )
 
@@ -29,6 +30,7 @@ type contents struct {
 
 	scene    scene
 	parsed   parsed
+	parser   value.Parser // Holds the scene's arguments.
 	findings []datalog.Finding
 
 	// Measuring every use would cost a fast check a good part of its time.
@@ -67,7 +69,7 @@ func (m *Monitor) acquire(name sessionName, hint *live) (*live, error) {
 	}
 }
 
-// unlock ends a piece of work. It leaves no text in memory, and no live for a session that does not exist.
+// unlock ends a piece of work. It leaves no large text in memory, and no live for a session that does not exist.
 func (l *live) unlock() {
 	defer l.mu.Unlock()
 	if l.header == nil {
@@ -78,6 +80,7 @@ func (l *live) unlock() {
 		l.graph.Release()
 	}
 	l.scene.reset()
+	l.parser.Release()
 	l.parsed = parsed{}
 	if l.usesUntilMeasured--; l.usesUntilMeasured < 0 {
 		l.usesUntilMeasured = 32
@@ -99,7 +102,7 @@ func (l *live) drop() {
 }
 
 func (l *live) size() int {
-	const empty, perView, perFinding = 1600, 128, 56
+	const empty, perView, perFinding = 2400, 128, 56
 	size := empty + l.header.size() + perFinding*cap(l.findings) + l.scene.size()
 	if l.graph != nil {
 		size += l.graph.Size()

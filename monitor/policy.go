@@ -82,16 +82,8 @@ func policyHash(source *stdlib.Policy, options stdlib.Options) string {
 	if len(options.Config) == 0 && options.Budget == 0 {
 		return source.Hash()
 	}
-	sum := sha256.Sum256(object(options.Config).AppendJSON([]byte(source.Hash() + strconv.Itoa(options.Budget))))
+	sum := sha256.Sum256(value.ObjectOf(options.Config).AppendJSON([]byte(source.Hash() + strconv.Itoa(options.Budget))))
 	return hex.EncodeToString(sum[:])
-}
-
-func object(fields map[string]value.Value) value.Value {
-	members := make([]value.Member, 0, len(fields))
-	for key, field := range fields {
-		members = append(members, value.Member{Key: key, Value: field})
-	}
-	return value.Object(members...)
 }
 
 // Hash identifies the policy's files, config and budget. With only files it is their hash, and for a nil
@@ -112,7 +104,7 @@ func (p *Policy) Config() map[string]value.Value { return p.options.Config }
 // size estimates the memory that the compiled policy takes.
 func (p *Policy) size() int {
 	const empty, perSourceByte = 16 << 10, 40
-	size := empty + object(p.options.Config).Size()
+	size := empty + value.ObjectOf(p.options.Config).Size()
 	for _, source := range p.Source().Sources() {
 		size += perSourceByte * len(source.Text)
 	}

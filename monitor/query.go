@@ -76,7 +76,7 @@ func (l *live) query(ctx context.Context, query *Query) (Answer, error) {
 			if answer.Truncated = query.Limit > 0 && len(answer.Rows) == query.Limit; answer.Truncated {
 				return false
 			}
-			row := Row{Values: slices.Clone(values)}
+			row := Row{Values: value.Array(values...).Clone().Elements()}
 			if doubt != nil {
 				row.Doubt = doubt.String()
 			}

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -35,8 +36,9 @@ func (l *live) stage(request *Request) *scene {
 	s.live, s.request, s.nodes = l, *request, l.graph.All()
 	s.request.Events = nil
 	if request.Tool != "" {
-		if s.args = parseArgs(request.Args); s.args.Kind() == value.KindUnknown {
-			s.refusal = "the arguments cannot be read: " + s.args.Cause()
+		var err error
+		if s.args, err = l.parser.Borrow(cmp.Or(request.Args, "{}")); err != nil {
+			s.args, s.refusal = value.Unknown(err.Error()), "the arguments cannot be read: "+err.Error()
 		}
 	}
 	if request.HTTP != nil && headers(request.HTTP).Kind() == value.KindUnknown {
@@ -154,7 +156,7 @@ var requestSources = map[string]requestRows{
 	},
 	"context": func(dst []value.Value, s *scene) []value.Value {
 		// In order of key, so that a decision derived again gives its reasons in the same order.
-		for _, member := range object(s.request.Context).Members() {
+		for _, member := range value.ObjectOf(s.request.Context).Members() {
 			dst = append(dst, value.String(member.Key), member.Value)
 		}
 		return dst

@@ -17,7 +17,7 @@ type table struct {
 
 	indexes  atomic.Pointer[[]*index]
 	indexing sync.Mutex
-	meter    *int // If set, grows by the bytes that the table takes.
+	meter    *int // If set, the table outlives what its rows were read from: it copies them, and counts their bytes here.
 }
 
 // Up to this many rows, a scan beats a hash.
@@ -44,7 +44,8 @@ func (t *table) insert(row []value.Value, doubt *Doubt) (i int, changed bool) {
 	}
 	t.cells, t.doubts = append(t.cells, row...), append(t.doubts, doubt)
 	if t.meter != nil {
-		for _, cell := range row {
+		for i, cell := range row {
+			t.row(t.len() - 1)[i] = cell.Clone()
 			*t.meter += cell.Size()
 		}
 	}

@@ -76,7 +76,7 @@ func (v *view) add(m *machine, row []value.Value, amount value.Value, doubt *Dou
 	s.count++
 	s.owner.size += bytesPerPosting
 	if v.Amount != nil {
-		p.amounts = append(p.amounts, amount)
+		p.amounts = append(p.amounts, amount.Clone())
 		s.owner.size += amount.Size()
 	}
 	if doubt != nil {

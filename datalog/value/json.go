@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -21,114 +23,135 @@ var (
 	ErrDepth        = fmt.Errorf("JSON nests more than %d deep", MaxDepth)
 )
 
-// A parser gathers the children of every open array and object on two shared stacks, so that each
-// one is allocated once, at its final size.
-type parser struct {
+// A Parser gathers the children of every open array and object on two shared stacks, so that each
+// one is allocated once, at its final size. The outermost one's stay there.
+type Parser struct {
+	text     string
 	input    bytes.Buffer
 	decoder  jsontext.Decoder
 	elements []Value
 	members  []Member
-	keys     [64]string // Recent ones, since the same few come again and again.
 }
 
-var parsers = sync.Pool{New: func() any { return new(parser) }}
+var parsers = sync.Pool{New: func() any { return new(Parser) }}
 
 // Object finds repeated keys as it sorts them, which is cheaper than the decoder's own check.
 var decoding = jsontext.AllowDuplicateNames(true)
 
 // Parse reads one JSON value. The result shares no memory with text.
-func Parse(text []byte) (Value, error) {
-	p := parsers.Get().(*parser)
-	p.input = *bytes.NewBuffer(text)
-	p.decoder.Reset(&p.input, decoding)
-	v, err := p.value(0)
-	if err != nil {
-		return Value{}, err // The parser's stacks are left dirty, so it is not reused.
+func Parse(text []byte) (Value, error) { return ParseString(string(text)) }
+
+// ParseString is Parse without the copy: the result's strings are slices of text, and keep it alive.
+func ParseString(text string) (Value, error) {
+	p := parsers.Get().(*Parser)
+	v, err := p.Borrow(text)
+	switch v.kind {
+	case KindArray:
+		v = Array(slices.Clone(v.Elements())...)
+	case KindObject:
+		v.p = unsafe.Pointer(unsafe.SliceData(slices.Clone(v.Members())))
+	default:
 	}
-	rest := text[p.decoder.InputOffset():]
+	p.Release()
 	parsers.Put(p)
-	if len(rest) > 0 && len(bytes.TrimLeft(rest, " \t\r\n")) > 0 {
-		return Value{}, ErrSyntax
-	}
-	return v, nil
+	return v, err
 }
 
-func (p *parser) value(depth int) (Value, error) {
+// Borrow is ParseString for a value that is valid only until the next Borrow. A flat one allocates nothing.
+func (p *Parser) Borrow(text string) (Value, error) {
+	p.elements, p.members = p.elements[:0], p.members[:0]
+	p.text, p.input = text, *bytes.NewBuffer(unsafe.Slice(unsafe.StringData(text), len(text))) // The decoder only reads it.
+	p.decoder.Reset(&p.input, decoding)
+	v, err := p.value(0)
+	if rest := text[p.decoder.InputOffset():]; err == nil && rest != "" && strings.TrimLeft(rest, " \t\r\n") != "" {
+		return Value{}, ErrSyntax
+	}
+	return v, err
+}
+
+// Release lets go of a large text, and of the memory that it took.
+func (p *Parser) Release() {
+	const small = 1 << 10
+	if len(p.text) > small {
+		*p = Parser{}
+	}
+}
+
+// value reads the next key or value. It is Absent at the end of an array or object.
+func (p *Parser) value(depth int) (Value, error) {
+	start := p.decoder.InputOffset()
 	token, err := p.decoder.ReadToken()
 	if err != nil {
 		return Value{}, ErrSyntax
 	}
-	switch kind := token.Kind(); kind {
+	source := p.text[start:p.decoder.InputOffset()]
+	for source[0] <= ' ' || source[0] == ',' || source[0] == ':' {
+		source = source[1:]
+	}
+	switch source[0] {
 	case '"':
-		return String(token.String()), nil
-	case '0':
-		return ParseNumber(token.String())
+		if strings.IndexByte(source, '\\') >= 0 {
+			return String(token.String()), nil
+		}
+		return String(source[1 : len(source)-1]), nil
 	case 't', 'f':
-		return Bool(kind == 't'), nil
+		return Bool(source[0] == 't'), nil
 	case 'n':
 		return Null(), nil
-	default:
+	case ']', '}':
+		return Value{}, nil
+	case '[', '{':
 		if depth == MaxDepth {
 			return Value{}, ErrDepth
 		}
-		if kind == '[' {
+		if source[0] == '[' {
 			return p.array(depth + 1)
 		}
 		return p.object(depth + 1)
+	default:
+		return ParseNumber(source)
 	}
 }
 
-func (p *parser) array(depth int) (Value, error) {
-	start := len(p.elements)
-	for p.decoder.PeekKind() != ']' {
+func (p *Parser) array(depth int) (Value, error) {
+	for start := len(p.elements); ; {
 		element, err := p.value(depth)
 		if err != nil {
 			return Value{}, err
 		}
+		if element.kind == KindAbsent {
+			return Array(pop(&p.elements, start, depth)...), nil
+		}
 		p.elements = append(p.elements, element)
 	}
-	if _, err := p.decoder.ReadToken(); err != nil {
-		return Value{}, ErrSyntax
-	}
-	return Array(pop(&p.elements, start)...), nil
 }
 
-func (p *parser) object(depth int) (Value, error) {
+func (p *Parser) object(depth int) (Value, error) {
 	start := len(p.members)
 	for {
-		token, err := p.decoder.ReadToken()
+		key, err := p.value(depth)
 		if err != nil {
-			return Value{}, ErrSyntax
-		}
-		if token.Kind() == '}' {
-			break
-		}
-		member := Member{Key: p.key(token.String())}
-		if member.Value, err = p.value(depth); err != nil {
 			return Value{}, err
 		}
-		p.members = append(p.members, member)
+		if key.kind == KindAbsent {
+			break
+		}
+		field, err := p.value(depth)
+		if err != nil {
+			return Value{}, err
+		}
+		p.members = append(p.members, Member{key.bytes(), field})
 	}
-	if object := Object(pop(&p.members, start)...); object.kind == KindObject {
+	if object := Object(pop(&p.members, start, depth)...); object.kind == KindObject {
 		return object, nil
 	}
 	return Value{}, ErrDuplicateKey
 }
 
-// key does not keep text, which can then stay on the stack.
-func (p *parser) key(text string) string {
-	const longest = 32
-	if text == "" || len(text) > longest {
-		return strings.Clone(text)
+func pop[T any](stack *[]T, start, depth int) []T {
+	if depth == 1 {
+		return *stack
 	}
-	recent := &p.keys[(int(text[0])+7*int(text[len(text)-1])+13*len(text))%len(p.keys)]
-	if *recent != text {
-		*recent = strings.Clone(text)
-	}
-	return *recent
-}
-
-func pop[T any](stack *[]T, start int) []T {
 	top := make([]T, len(*stack)-start)
 	copy(top, (*stack)[start:])
 	clear((*stack)[start:])

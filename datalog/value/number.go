@@ -53,7 +53,7 @@ func ParseNumber(text string) (Value, error) {
 	if len(text) > 3*MaxDigits {
 		return Value{}, ErrNumberRange
 	}
-	d, _, err := apd.NewFromString(strings.Clone(text)) // So that a short text need not be on the heap.
+	d, _, err := apd.NewFromString(text)
 	if err != nil {
 		return Value{}, ErrNumberRange
 	}
@@ -65,13 +65,18 @@ func ParseNumber(text string) (Value, error) {
 
 // parseShort reads the amounts that fill real arguments without allocating.
 func parseShort(text string) (Value, bool) {
-	whole, fraction, _ := strings.Cut(text, ".")
-	if strings.ContainsAny(fraction, "+-") {
-		return Value{}, false
+	point := strings.IndexByte(text, '.')
+	if point < 0 {
+		n, err := strconv.Atoi(text)
+		return Int(int64(n)), err == nil
 	}
+	whole, fraction := text[:point], text[point+1:]
 	n, err := strconv.ParseInt(whole+fraction, 10, 64)
-	return short(n, -int32(len(fraction))), err == nil
+	return short(n, -int32(len(fraction))), err == nil && !strings.ContainsAny(fraction, "+-")
 }
+
+// FixedPoint is the number n / 10^places, such as a count of microseconds read as seconds.
+func FixedPoint(n int64, places uint8) Value { return short(n, -int32(places)) }
 
 // short is n × 10^exponent, for an exponent that is not positive.
 func short(n int64, exponent int32) Value {
@@ -141,6 +146,9 @@ func scaled(n int64, zeros int32) (int64, bool) {
 }
 
 func compareNumbers(a, b Value) int {
+	if a.aux == b.aux && a.p == nil && b.p == nil {
+		return cmp.Compare(a.n, b.n)
+	}
 	if x, y, _, ok := aligned(a, b); ok {
 		return cmp.Compare(x, y)
 	}

@@ -58,15 +58,35 @@ func Array(elements ...Value) Value {
 	return Value{kind: KindArray, n: int64(len(elements)), p: unsafe.Pointer(unsafe.SliceData(elements))}
 }
 
+// Up to this many members, a plain loop sorts and searches faster than a general one.
+const fewMembers = 8
+
 // Object is a JSON object. It sorts and keeps the slice. An object that repeats a key is Unknown.
 func Object(members ...Member) Value {
-	slices.SortFunc(members, func(a, b Member) int { return strings.Compare(a.Key, b.Key) })
+	if len(members) > fewMembers {
+		slices.SortFunc(members, func(a, b Member) int { return strings.Compare(a.Key, b.Key) })
+	} else {
+		for i := range members {
+			for ; i > 0 && members[i].Key < members[i-1].Key; i-- {
+				members[i], members[i-1] = members[i-1], members[i]
+			}
+		}
+	}
 	for i := 1; i < len(members); i++ {
 		if members[i].Key == members[i-1].Key {
 			return Unknown("an object repeats a key")
 		}
 	}
 	return Value{kind: KindObject, n: int64(len(members)), p: unsafe.Pointer(unsafe.SliceData(members))}
+}
+
+// ObjectOf is the JSON object with the fields of a map.
+func ObjectOf(fields map[string]Value) Value {
+	members := make([]Member, 0, len(fields))
+	for key, field := range fields {
+		members = append(members, Member{key, field})
+	}
+	return Object(members...)
 }
 
 // Unknown stands for a value that could not be computed. The cause ends up in a denial's reason, so it
@@ -129,7 +149,7 @@ func (v Value) Field(key string) Value {
 		return v
 	}
 	members := v.Members()
-	for len(members) > 8 {
+	for len(members) > fewMembers {
 		if half := len(members) / 2; members[half].Key <= key {
 			members = members[half:]
 		} else {
@@ -180,6 +200,28 @@ func (v Value) walk(yield func(Value) bool) bool {
 		}
 	}
 	return true
+}
+
+// Clone is v in memory of its own, so that keeping it does not keep the text that it was read from.
+func (v Value) Clone() Value {
+	switch v.kind {
+	case KindString:
+		v.p = unsafe.Pointer(unsafe.StringData(strings.Clone(v.bytes())))
+	case KindArray:
+		elements := slices.Clone(v.Elements())
+		for i, element := range elements {
+			elements[i] = element.Clone()
+		}
+		return Array(elements...)
+	case KindObject:
+		members := slices.Clone(v.Members())
+		for i, member := range members {
+			members[i] = Member{strings.Clone(member.Key), member.Value.Clone()}
+		}
+		v.p = unsafe.Pointer(unsafe.SliceData(members))
+	default:
+	}
+	return v
 }
 
 // Size estimates the bytes that v keeps alive, itself included.

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 func TestSpellingsOfOneValue(t *testing.T) {
@@ -32,6 +34,7 @@ func TestSpellingsOfOneValue(t *testing.T) {
 func TestParseRefuses(t *testing.T) {
 	for text, want := range map[string]error{
 		``: ErrSyntax, `{"a":1`: ErrSyntax, `1 2`: ErrSyntax, `{} [`: ErrSyntax, `[1,]`: ErrSyntax, "\"\xff\"": ErrSyntax, `NaN`: ErrSyntax,
+		`]`: ErrSyntax, `{"a"}`: ErrSyntax, `{"a":}`: ErrSyntax, `{1:2}`: ErrSyntax, `[}`: ErrSyntax,
 		`[{"a":1,"\u0061":2}]`:       ErrDuplicateKey,
 		`1e999999999`:                ErrNumberRange,
 		`1e-1001`:                    ErrNumberRange,
@@ -69,10 +72,27 @@ func TestArithmeticIsExact(t *testing.T) {
 	}
 }
 
+func TestParsedAndClonedValuesOutliveTheParser(t *testing.T) {
+	const text = `{"a":["x"],"b":"y"}`
+	var p Parser
+	borrowed, _ := p.Borrow(text)
+	cloned := borrowed.Clone()
+	parsed, _ := ParseString(text)
+	_, _ = p.Borrow(`{"c":1,"d":2}`)
+	_, _ = ParseString(`{"c":1,"d":2}`)
+	if cloned.String() != text || parsed.String() != text {
+		t.Errorf("got %v and %v", cloned, parsed)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add(`{"a":[1.50,-2e-3,null,true],"b":"\n"}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		if v, err := Parse([]byte(text)); err == nil {
+		v, err := Parse([]byte(text))
+		if valid := jsontext.Value(text).IsValid(); err == nil && !valid || errors.Is(err, ErrSyntax) && valid {
+			t.Fatalf("got %v, but the text's validity is %v", err, valid)
+		}
+		if err == nil {
 			if again, err := Parse(v.AppendJSON(nil)); err != nil || !Equal(v, again) || v.Hash() != again.Hash() {
 				t.Fatalf("%v came back as %v, %v", v, again, err)
 			}

@@ -102,7 +102,7 @@ func (h History) Ancestors(nodes ...int) map[int]bool {
 
 // JSON is the value of a text that is known to be JSON.
 func JSON(text string) value.Value {
-	v, err := value.Parse([]byte(text))
+	v, err := value.ParseString(text)
 	if err != nil {
 		panic(err)
 	}

@@ -25,7 +25,7 @@ func (s *Session) Tips(ctx context.Context) ([]string, error) {
 	}
 	tips := []string{}
 	for _, row := range response.Rows {
-		id, err := value.Parse([]byte(row.ValuesJson[0]))
+		id, err := value.ParseString(row.ValuesJson[0])
 		if err != nil || row.Doubt != "" {
 			return nil, errors.New("the server could not say what the session's newest messages are")
 		}

@@ -11,7 +11,7 @@ import (
 
 // FormatToolCall renders a call as a constitution sees it.
 func (s *Service) FormatToolCall(_ context.Context, request *pb.FormatToolCallRequest) (*pb.FormatToolCallResponse, error) {
-	args, err := value.Parse([]byte(cmp.Or(request.ArgsJson, "{}")))
+	args, err := value.ParseString(cmp.Or(request.ArgsJson, "{}"))
 	if err != nil {
 		return nil, invalid("the arguments: %w", err)
 	}

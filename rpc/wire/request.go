@@ -75,11 +75,7 @@ func EncodeObject(fields map[string]value.Value) string {
 	if len(fields) == 0 {
 		return ""
 	}
-	members := make([]value.Member, 0, len(fields))
-	for key, field := range fields {
-		members = append(members, value.Member{Key: key, Value: field})
-	}
-	return string(value.Object(members...).AppendJSON(nil))
+	return value.ObjectOf(fields).String()
 }
 
 // DecodeObject reads the JSON text of a context or config. Its error calls the text by name.
@@ -87,7 +83,7 @@ func DecodeObject(name, text string) (map[string]value.Value, error) {
 	if text == "" {
 		return nil, nil
 	}
-	object, err := value.Parse([]byte(text))
+	object, err := value.ParseString(text)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %s: %w", monitor.ErrInvalid, name, err)
 	}
