@@ -10,7 +10,7 @@ import (
 )
 
 // The tool that reaches each rule of the workload's policy.
-var rules = []struct{ name, tool string }{
+var rules = [...]struct{ name, tool string }{
 	{"taint", "send_email"}, {"approval", "pay"}, {"sum", "refund"}, {"latest", "delete_file"},
 }
 
@@ -18,11 +18,7 @@ var rules = []struct{ name, tool string }{
 // so run it with -benchtime=1x.
 func BenchmarkHistory(b *testing.B) {
 	for _, shape := range Shapes {
-		lengths := []int{30, 100, 10_000, 100_000}
-		if shape == Dense {
-			lengths = []int{30, 100, 5_000}
-		}
-		for _, messages := range lengths {
+		for _, messages := range []int{100, 10_000, 100_000} {
 			b.Run(fmt.Sprintf("%s/%d", shape, messages), func(b *testing.B) { timeRules(b, shape, messages) })
 		}
 	}
@@ -35,27 +31,52 @@ func BenchmarkMillion(b *testing.B) {
 	}
 }
 
-// timeRules appends a turn before each check, and varies the arguments. A short history would not stay
-// short that way, so it starts again whenever it has grown by a third.
+// timeRules alternates between bursts on a history of 100 messages and on one of the given length, so that
+// both meet the same conditions. It reports each rule's median on the second, and as a multiple of the first.
 func timeRules(b *testing.B, shape Shape, messages int) {
-	const samplesPerRule = 1000
-	m := open(b, monitor.Options{Policy: compile(Policy), NoSync: true, NoDecisionLog: true, NoApprovals: true})
-	times := make([]samples, len(rules))
-	for seed, taken := uint64(1), 0; taken < samplesPerRule*len(rules); seed++ {
-		session, w := must(m.Session(strconv.FormatUint(seed, 10))), New(shape, seed)
-		replay(session, w, messages)
-		for ; w.made-len(w.queue) < messages*4/3 && taken < samplesPerRule*len(rules); taken++ {
-			message, i := nextTurn(session, w), taken%len(rules)
-			times[i].time(session, RequestFor(message, monitor.Call{Tool: rules[i].tool, Args: w.Args(rules[i].tool)}))
-		}
+	const bursts, burst = 20, 1000
+	m := open(b, monitor.Options{Policy: compile(Policy), NoSync: true, NoDecisionLog: true, NoApprovals: true, CacheBytes: 4 << 30})
+	short, long := &sampler{monitor: m, shape: shape, messages: 100}, &sampler{monitor: m, shape: shape, messages: messages}
+	for range bursts {
+		long.take(burst)
+		short.take(burst)
 	}
 	b.ReportMetric(0, "ns/op")
-	var all samples
+	var all, allShort samples
 	for i, rule := range rules {
-		b.ReportMetric(times[i].percentile(50), rule.name+"-p50-ns")
-		all = append(all, times[i]...)
+		median := long.times[i].percentile(50)
+		b.ReportMetric(median, rule.name+"-ns")
+		b.ReportMetric(median/short.times[i].percentile(50), rule.name+"-x")
+		all, allShort = append(all, long.times[i]...), append(allShort, short.times[i]...)
 	}
+	b.ReportMetric(all.percentile(50), "all-ns")
+	b.ReportMetric(all.percentile(50)/allShort.percentile(50), "all-x")
 	b.ReportMetric(all.percentile(99), "p99-ns")
+}
+
+// A sampler appends a turn before each check, and varies the arguments. A short history would not stay
+// short that way, so it starts again whenever it has grown by a third.
+type sampler struct {
+	monitor  *monitor.Monitor
+	shape    Shape
+	messages int
+
+	seed     uint64
+	session  *monitor.Session
+	workload *Workload
+	times    [len(rules)]samples
+}
+
+func (s *sampler) take(checks int) {
+	for n := range checks {
+		if w := s.workload; w == nil || w.made-len(w.queue) >= s.messages*4/3 {
+			s.seed++
+			s.session, s.workload = must(s.monitor.Tenant("").Create("", monitor.SessionOptions{})), New(s.shape, s.seed)
+			replay(s.session, s.workload, s.messages)
+		}
+		message, i := nextTurn(s.session, s.workload), n%len(rules)
+		s.times[i].time(s.session, RequestFor(message, monitor.Call{Tool: rules[i].tool, Args: s.workload.Args(rules[i].tool)}))
+	}
 }
 
 const statelessPolicy = `

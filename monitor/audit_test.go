@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/forebear-dev/forebear/datalog/value"
 	"github.com/forebear-dev/forebear/internal/kv"
 	"github.com/forebear-dev/forebear/internal/wire"
 )
@@ -28,7 +29,7 @@ func TestADecisionIsStoredWhole(t *testing.T) {
 
 	m = open(t, dir, Options{})
 	entry := must(must(m.Session("s")).Decision(decision.Seq))
-	wantEqual(t, object(entry.Request.Context).String(), `{"a":[1.5,null],"b":"text"}`)
+	wantEqual(t, value.ObjectOf(entry.Request.Context).String(), `{"a":[1.5,null],"b":"text"}`)
 	request.Events, request.Inputs, request.Time, request.Context = nil, []string{"m1"}, c.now(), entry.Request.Context
 	wantEqual(t, entry, Entry{
 		Decision: decision, Request: request, Nodes: 1, Hash: must(must(m.Session("s")).Verify(ctx)).Head,

@@ -120,7 +120,7 @@ func countGrants(s *Session) string { return answers(s, "n = count : { granted(_
 
 func contextOf(object string) map[string]value.Value {
 	facts := map[string]value.Value{}
-	for _, member := range must(parse(object)).Members() {
+	for _, member := range must(value.ParseString(object)).Members() {
 		facts[member.Key] = member.Value
 	}
 	return facts

@@ -93,8 +93,8 @@ func (s summary) result(op ir.AggregateOp) value.Value {
 }
 
 func (f *frame) addFold(fold plan.Fold, at int) step {
-	return f.eachList(fold.Probe, func(m *machine, v *view, w window, _ []value.Value, p *postings, doubt *Doubt) bool {
-		m.totals[at].add(v.reducer(m), p.fold(m, v, w), doubt)
+	return f.eachList(fold.Probe, func(m *machine, v *view, w window, s *store, row int, doubt *Doubt) bool {
+		m.totals[at].add(v.reducer(m), s.postings[row].fold(m, v, w), doubt)
 		return true
 	})
 }

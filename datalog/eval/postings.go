@@ -30,6 +30,10 @@ type window struct {
 	from, below int
 }
 
+func (w window) has(position int) bool {
+	return w.from <= position && position < w.below && w.set.Has(position)
+}
+
 const (
 	noLimit = math.MaxInt32
 

@@ -2,7 +2,6 @@ package eval
 
 import (
 	"github.com/forebear-dev/forebear/datalog/plan"
-	"github.com/forebear-dev/forebear/datalog/value"
 )
 
 // window compiles the entries that a probe looks at. There may be none.
@@ -29,7 +28,7 @@ func (f *frame) window(planned *plan.Probe) func(*machine) (window, bool) {
 }
 
 // eachList compiles a loop over the view's rows that match a probe's keys.
-func (f *frame) eachList(planned *plan.Probe, visit func(*machine, *view, window, []value.Value, *postings, *Doubt) bool) step {
+func (f *frame) eachList(planned *plan.Probe, visit func(m *machine, v *view, w window, s *store, row int, doubt *Doubt) bool) step {
 	v, keys, windowOf := f.view(planned.View), f.keys(planned.Keys), f.window(planned)
 	return func(m *machine, doubt *Doubt) bool {
 		s := m.binding.stores[v.number]
@@ -39,7 +38,7 @@ func (f *frame) eachList(planned *plan.Probe, visit func(*machine, *view, window
 		w, open := windowOf(m)
 		return !open || s.rows.match(keys, keys.soughtIn(m, &s.rows), true, func(i int, own *Doubt) bool {
 			m.spend(1)
-			return visit(m, v, w, s.rows.row(i), &s.postings[i], either(doubt, own))
+			return visit(m, v, w, s, i, either(doubt, own))
 		})
 	}
 }
@@ -51,18 +50,22 @@ func (f *frame) probe(planned *plan.Probe, rest func() step) step {
 		loop  step
 	)
 	if planned.Entry == nil && !planned.Bag {
-		loop = f.eachList(planned, func(m *machine, v *view, w window, row []value.Value, p *postings, doubt *Doubt) bool {
-			holds, own := p.any(m, v, w)
-			if !holds {
-				return true
+		loop = f.eachList(planned, func(m *machine, v *view, w window, s *store, row int, doubt *Doubt) bool {
+			if !w.has(int(s.newest[row])) {
+				holds, own := s.postings[row].any(m, v, w)
+				if !holds {
+					return true
+				}
+				doubt = either(doubt, own)
 			}
-			binds.bind(m, row)
-			return next(m, either(doubt, own))
+			binds.bind(m, s.rows.row(row))
+			return next(m, doubt)
 		})
 	} else {
 		floor, entry := f.floor(planned.After), f.entryBinder(planned)
-		loop = f.eachList(planned, func(m *machine, _ *view, w window, row []value.Value, p *postings, doubt *Doubt) bool {
-			binds.bind(m, row)
+		loop = f.eachList(planned, func(m *machine, _ *view, w window, s *store, row int, doubt *Doubt) bool {
+			binds.bind(m, s.rows.row(row))
+			p := &s.postings[row]
 			w.from = max(w.from, floor(m)+1)
 			for i := p.end(w) - 1; i >= 0 && int(p.list[i].position) >= w.from; i-- {
 				posting := p.list[i]

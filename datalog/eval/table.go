@@ -49,6 +49,11 @@ func (t *table) insert(row []value.Value, doubt *Doubt) (i int, changed bool) {
 			*t.meter += cell.Size()
 		}
 	}
+	if all := t.indexes.Load(); all != nil {
+		for _, x := range *all {
+			t.extend(x)
+		}
+	}
 	return t.len() - 1, true
 }
 
@@ -106,91 +111,3 @@ func (t *table) match(keys *keys, sought []value.Value, newestFirst bool, visit 
 	}
 	return true
 }
-
-// An index chains together the rows whose key columns have the same kinds, and the same values in the
-// exact ones. A column that clashes with what is sought matches whatever its value, so a lookup goes
-// shape by shape, and leaves such columns out. One odd row then slows no other lookup.
-type index struct {
-	columns []int  // Nil for the whole row.
-	exact   uint64 // By place in columns.
-	heads   map[uint64]int32
-	next    []int32 // Like heads, a row's number plus one.
-	shapes  []int32 // One row for each combination of kinds in columns.
-}
-
-const allExact = ^uint64(0)
-
-// index finds or makes an index, and brings it up to date.
-func (t *table) index(columns []int, exact uint64) *index {
-	found := t.existingIndex(columns, exact)
-	if found != nil {
-		t.extend(found)
-		return found
-	}
-	t.indexing.Lock()
-	defer t.indexing.Unlock()
-	if found = t.existingIndex(columns, exact); found == nil {
-		found = &index{columns: columns, exact: exact, heads: map[uint64]int32{}}
-		t.extend(found)
-		all := []*index{found}
-		if others := t.indexes.Load(); others != nil {
-			all = append(all, *others...)
-		}
-		t.indexes.Store(&all)
-	}
-	return found
-}
-
-func (t *table) existingIndex(columns []int, exact uint64) *index {
-	if all := t.indexes.Load(); all != nil {
-		for _, candidate := range *all {
-			if candidate.exact == exact && slices.Equal(candidate.columns, columns) {
-				return candidate
-			}
-		}
-	}
-	return nil
-}
-
-func (t *table) extend(x *index) {
-	const bytesPerRow = 32
-	for i := len(x.next); i < t.len(); i++ {
-		row := t.row(i)
-		hash := x.hash(row)
-		x.next = append(x.next, x.heads[hash])
-		x.heads[hash] = int32(i + 1)
-		known := x.columns == nil || x.exact != allExact || slices.ContainsFunc(x.shapes, func(shape int32) bool {
-			other := t.row(int(shape))
-			return !slices.ContainsFunc(x.columns, func(c int) bool { return row[c].Kind() != other[c].Kind() })
-		})
-		if !known {
-			x.shapes = append(x.shapes, int32(i))
-		}
-		if t.meter != nil {
-			*t.meter += bytesPerRow
-		}
-	}
-}
-
-func (x *index) hash(row []value.Value) (hash uint64) {
-	if x.columns == nil {
-		for _, cell := range row {
-			hash = value.Mix(hash, cell.Hash())
-		}
-	}
-	for i, column := range x.columns {
-		hash = mixKey(hash, row[column].Kind(), row[column], x.exact>>i&1 == 1)
-	}
-	return hash
-}
-
-func mixKey(hash uint64, kind value.Kind, v value.Value, exact bool) uint64 {
-	if hash = value.Mix(hash, uint64(kind)); exact {
-		return value.Mix(hash, v.Hash())
-	}
-	return hash
-}
-
-func (x *index) first(hash uint64) int { return int(x.heads[hash]) - 1 }
-
-func (x *index) after(row int) int { return int(x.next[row]) - 1 }

@@ -21,7 +21,10 @@ type store struct {
 	owner    *binding
 	rows     table
 	postings []postings // One for each row.
-	count    int
+	// For each row, the last entry to give it for certain, or -1. That one answers most probes, and in a
+	// large view this spares them two waits for memory.
+	newest []int32
+	count  int
 }
 
 func (u *unit) view(planned *plan.View) *view {
@@ -53,7 +56,7 @@ func (u *unit) view(planned *plan.View) *view {
 }
 
 func (v *view) add(m *machine, row []value.Value, amount value.Value, doubt *Doubt) {
-	const bytesPerList, bytesPerPosting, bytesPerDoubt = 72, 24, 128
+	const bytesPerList, bytesPerPosting, bytesPerDoubt = 76, 24, 128
 	for i, cell := range row {
 		if cell.Kind() == value.KindAbsent && v.Keyed.Has(i) {
 			return
@@ -62,8 +65,11 @@ func (v *view) add(m *machine, row []value.Value, amount value.Value, doubt *Dou
 	s := m.binding.stores[v.number]
 	i, _ := s.rows.insert(row, nil)
 	if i == len(s.postings) {
-		s.postings = append(s.postings, postings{})
+		s.postings, s.newest = append(s.postings, postings{}), append(s.newest, -1)
 		s.owner.size += bytesPerList
+	}
+	if doubt == nil {
+		s.newest[i] = int32(m.here)
 	}
 	p := &s.postings[i]
 	if last := len(p.list) - 1; !v.Bag && v.Amount == nil && last >= 0 && int(p.list[last].position) == m.here {

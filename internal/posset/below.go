@@ -30,8 +30,8 @@ func (t *Tree) before(at int32) *Tree {
 		clear(words[at:])
 		return leaf(words)
 	}
-	children, slot := t.children, t.slot(at)
-	children[slot] = children[slot].before(at % (t.span() / fanout))
-	clear(children[slot+1:])
+	children, i := t.children, slot(at, t.height)
+	children[i] = children[i].before(at % (t.span() / Fanout))
+	clear(children[i+1:])
 	return branch(children, t.height)
 }

@@ -18,7 +18,8 @@ const WordSize = 64
 
 const (
 	fanoutBits = 3
-	fanout     = 1 << fanoutBits
+	// Fanout is the number of slots in a Tree.
+	Fanout = 1 << fanoutBits
 )
 
 // A Set is a set of positions. The zero Set is empty.
@@ -32,8 +33,8 @@ type Set struct {
 type Tree struct {
 	height   int32
 	serial   uint32
-	children [fanout]*Tree
-	words    [fanout]uint64
+	children [Fanout]*Tree
+	words    [Fanout]uint64
 
 	// If added is not 0, the tree is shorter with that word, which is number addedAt, above all of it.
 	shorter *Tree
@@ -42,7 +43,7 @@ type Tree struct {
 }
 
 // TreeSize is the number of bytes that one Tree takes.
-const TreeSize = 32 + 16*fanout
+const TreeSize = 32 + 16*Fanout
 
 // Of two equal trees a union keeps the older, so that branches which meet go back to sharing.
 var serials atomic.Uint32
@@ -66,12 +67,13 @@ func (s Set) word(at int32) uint64 {
 	if t == nil || at >= t.span() {
 		return 0
 	}
-	for t.height > 0 {
-		if t = t.children[t.slot(at)]; t == nil {
+	// Counting the heights, rather than reading them, touches one cache line in each subtree.
+	for height := t.height; height > 0; height-- {
+		if t = t.children[slot(at, height)]; t == nil {
 			return 0
 		}
 	}
-	return t.words[t.slot(at)]
+	return t.words[slot(at, 0)]
 }
 
 // With is s and one more position.

@@ -5,9 +5,6 @@ import (
 	"math/bits"
 )
 
-// Fanout is the number of slots in a Tree.
-const Fanout = fanout
-
 // SlotSize is the number of positions under each slot of t.
 func (t *Tree) SlotSize() int { return WordSize << (fanoutBits * t.height) }
 
@@ -26,9 +23,9 @@ func (t *Tree) Grown() (shorter *Tree, start int, word uint64) {
 }
 
 // span is the number of words that t covers.
-func (t *Tree) span() int32 { return fanout << (fanoutBits * t.height) }
+func (t *Tree) span() int32 { return Fanout << (fanoutBits * t.height) }
 
-func (t *Tree) slot(at int32) int32 { return at >> (fanoutBits * t.height) % fanout }
+func slot(at, height int32) int32 { return at >> (fanoutBits * height) % Fanout }
 
 // put is t with one word replaced, grown until it reaches that word.
 func (t *Tree) put(at int32, word uint64) *Tree {
@@ -41,33 +38,33 @@ func (t *Tree) put(at int32, word uint64) *Tree {
 
 func putAt(t *Tree, height, at int32, word uint64) *Tree {
 	if height == 0 {
-		var words [fanout]uint64
+		var words [Fanout]uint64
 		if t != nil {
 			words = t.words
 		}
-		words[at%fanout] = word
+		words[at%Fanout] = word
 		return leaf(words)
 	}
-	var children [fanout]*Tree
+	var children [Fanout]*Tree
 	if t != nil {
 		children = t.children
 	}
-	slot := at >> (fanoutBits * height) % fanout
-	children[slot] = putAt(children[slot], height-1, at, word)
+	i := slot(at, height)
+	children[i] = putAt(children[i], height-1, at, word)
 	return branch(children, height)
 }
 
-func leaf(words [fanout]uint64) *Tree {
+func leaf(words [Fanout]uint64) *Tree {
 	return &Tree{words: words, serial: serials.Add(1)}
 }
 
-func branch(children [fanout]*Tree, height int32) *Tree {
+func branch(children [Fanout]*Tree, height int32) *Tree {
 	return &Tree{children: children, height: height, serial: serials.Add(1)}
 }
 
 func (t *Tree) raised(height int32) *Tree {
 	for t != nil && t.height < height {
-		t = branch([fanout]*Tree{t}, t.height+1)
+		t = branch([Fanout]*Tree{t}, t.height+1)
 	}
 	return t
 }
@@ -118,7 +115,7 @@ func (t *Tree) descending(start int) iter.Seq[int] {
 }
 
 func (t *Tree) descend(start int, yield func(int) bool) bool {
-	for i := fanout - 1; t != nil && i >= 0; i-- {
+	for i := Fanout - 1; t != nil && i >= 0; i-- {
 		child, word := t.Slot(i)
 		if from := start + i*t.SlotSize(); !yieldWord(from, word, yield) || !child.descend(from, yield) {
 			return false
@@ -129,7 +126,7 @@ func (t *Tree) descend(start int, yield func(int) bool) bool {
 
 func (t *Tree) count() int {
 	total := 0
-	for i := 0; t != nil && i < fanout; i++ {
+	for i := 0; t != nil && i < Fanout; i++ {
 		child, word := t.Slot(i)
 		total += bits.OnesCount64(word) + child.count()
 	}
