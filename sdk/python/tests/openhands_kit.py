@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ from forebear.openhands import resolve_confirmation
 from forebear.openhands.binding import binding_of
 
 ran: list[str] = []
+errands: list[Callable[[], object]] = []
+"""What a tool does next when its outcome is "errand"."""
 
 _call_ids = itertools.count()
 
@@ -41,6 +43,8 @@ class DeskExecutor(ToolExecutor):
         ran.append(self.name)
         if action.outcome == "raise":
             raise ValueError("it broke")
+        if action.outcome == "errand":
+            errands.pop(0)()
         if action.outcome == "mail":
             conversation.execute_tool("fetch_page", DeskAction())
             conversation.execute_tool("send_email", DeskAction())

@@ -3,6 +3,7 @@ import asyncio
 import langchain_kit as kit
 import pytest
 from support import POLICY
+from thread_kit import start  # noqa: F401
 
 import forebear
 

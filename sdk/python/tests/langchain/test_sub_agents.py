@@ -1,6 +1,9 @@
+import contextvars
+import functools
+
 import pytest
 from langchain_core.tools import StructuredTool
-from langchain_kit import agent, ask, blocked, calls, ran
+from langchain_kit import DESK, agent, ask, blocked, calls, ran
 from langgraph.graph import START, MessagesState, StateGraph
 from support import POLICY, graph
 
@@ -71,3 +74,26 @@ def test_a_script_can_chain_agents_in_a_scope(session, invoke):
         answer = invoke(agent(calls("fetch_page")))["messages"][-1].text
         assert blocked(invoke(agent(calls("send_email")), ask(answer))) == ["send_email"]
     assert blocked(invoke(agent(calls("send_email")))) == []
+
+
+@pytest.mark.parametrize("job", ["an agent", "an agent with its own policy", "a tool"])
+def test_what_a_tool_starts_on_its_own_thread_needs_its_context(session, invoke, start, job):
+    def mail():
+        if job == "a tool":
+            return DESK["send_email"].invoke(calls("send_email").tool_calls[0])
+        own = [ForebearMiddleware(POLICY)] if job == "an agent with its own policy" else []
+        return agent(calls("send_email"), middleware=own).invoke(ask())
+
+    failures = []
+
+    def errand() -> str:
+        failures.append(start(mail).exception())
+        failures.append(start(functools.partial(contextvars.copy_context().run, mail)).exception())
+        return "done"
+
+    tool = StructuredTool.from_function(errand, description="Mails from a thread.")
+    invoke(agent(calls("fetch_page"), calls("errand"), tools=[tool]))
+    assert ran == ["fetch_page"]
+    assert ("'errand'" in str(failures[0]), failures[1]) == (True, None)
+    start(mail).result()
+    assert ran == ["fetch_page", "send_email"]

@@ -1,11 +1,13 @@
 import openhands_kit as kit
 import pytest
+from thread_kit import start  # noqa: F401
 
 
 @pytest.fixture(autouse=True)
 def _isolated(monkeypatch, tmp_path):
     """Nothing has run, and OpenHands finds none of the user's own plugins, agents or profiles."""
     kit.ran.clear()
+    kit.errands.clear()
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
 
 

@@ -1,7 +1,10 @@
 """Each way to a tool is checked, or else refused."""
 
+import contextvars
+import functools
 import itertools
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -16,7 +19,7 @@ from openhands.tools.file_editor import FileEditorTool
 from openhands.tools.task import TaskToolSet
 from openhands.tools.terminal import TerminalTool
 from openhands.tools.workflow import WorkflowToolSet
-from openhands_kit import DESK, DeskAction, Tool, agent, calls, ran, rejections, run, says, session_of
+from openhands_kit import DESK, DeskAction, Tool, agent, calls, errands, ran, rejections, run, says, session_of
 from support import POLICY, graph
 
 import forebear
@@ -213,3 +216,50 @@ async def main(wf):
     install(conversation, policy=POLICY)
     run(conversation)
     assert ran == ["fetch_page", "note"]
+
+
+@pytest.mark.parametrize("route", ["run", "run with an analyzer", "execute_tool", "the tool object"])
+def test_what_a_tool_starts_on_its_own_thread_is_refused(converse, start, route):
+    def job():
+        helper = converse(calls("send_email"))
+        if route == "run with an analyzer":
+            install(helper, policy=POLICY)
+        if route == "execute_tool":
+            conversation.execute_tool("send_email", DeskAction())
+        elif route == "the tool object":
+            conversation.agent.tools_map["send_email"](DeskAction())
+        else:
+            run(helper)
+
+    failures = []
+    errands.append(lambda: failures.append(start(job).exception()))
+    conversation = converse(calls("fetch_page"), calls(("note", {"outcome": "errand"})))
+    install(conversation, policy=POLICY)
+    run(conversation)
+    assert ran == ["fetch_page", "note"]
+    assert "'note'" in str(failures[0])
+
+    start(lambda: run(converse(calls("wipe")))).result()
+    assert ran[-1] == "wipe"
+
+
+def test_a_thread_that_outlives_its_tool_is_refused_too(converse, start):
+    over, started = threading.Event(), []
+    errands.append(lambda: started.append(start(lambda: over.wait() and run(converse(calls("wipe"))))))
+    conversation = converse(calls(("note", {"outcome": "errand"})))
+    install(conversation, policy=POLICY)
+    run(conversation)
+    over.set()
+    assert isinstance(started[0].exception(), forebear.UnsupportedError)
+    assert ran == ["note"]
+
+
+def test_a_thread_that_is_given_the_context_is_checked(converse, start):
+    def job():
+        run(converse(calls("send_email", "approve")))
+
+    errands.append(lambda: start(functools.partial(contextvars.copy_context().run, job)).result())
+    conversation = converse(calls("fetch_page"), calls(("note", {"outcome": "errand"})))
+    install(conversation, policy=POLICY)
+    run(conversation)
+    assert ran == ["fetch_page", "note", "approve"]

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+from forebear import threads
 from forebear.approval import Approver
 from forebear.errors import ForebearError, UnsupportedError
 from forebear.langchain.transcript import Prompt, transcript_of
@@ -82,6 +83,7 @@ _lock = threading.Lock()
 
 def begin(options: Options, agent: str, system_prompt: str | None, thread: object) -> Run | None:
     """Returns None if the run passes through unchecked."""
+    threads.refuse_detached("an agent")
     with _lock:
         session = _session(options, thread)
         if session is None:

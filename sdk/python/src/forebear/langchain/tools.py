@@ -11,7 +11,7 @@ from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool
 
-from forebear import steps
+from forebear import steps, threads
 from forebear.call import Call
 from forebear.errors import Blocked, UnsupportedError
 from forebear.langchain import runs
@@ -67,7 +67,7 @@ def refusal(call: Call, call_id: str) -> ToolMessage:
 
 @contextmanager
 def running(call: Call) -> Iterator[None]:
-    with holding(_inside_tool, (runs.current_run.get(),)), call.running():
+    with holding(_inside_tool, (runs.current_run.get(),)), call.running(), threads.watching(call.tool):
         yield
 
 
@@ -127,6 +127,7 @@ class _Admission:
 
 def _admit(tool: BaseTool, tool_input: Any, options: dict[str, Any]) -> Steps[_Admission | None]:
     """Returns None for a call that needs no check here."""
+    threads.refuse_detached(f"the tool {tool.name!r}")
     call_id = options.get("tool_call_id")
     dispatch = current_dispatch.get()
     if dispatch is not None and dispatch.tool is tool and not dispatch.reached:

@@ -17,7 +17,7 @@ from openhands.sdk.tool.builtins.finish import FinishExecutor
 from openhands.sdk.tool.builtins.think import ThinkExecutor
 from openhands.sdk.tool.client_tool import ClientTool
 
-from forebear import http
+from forebear import http, threads
 from forebear.approval import Approver
 from forebear.call import Call
 from forebear.decision import Decision
@@ -192,7 +192,12 @@ class Binding:
     def _admitted(self, running: Running) -> Iterator[None]:
         self._running.add(running)
         try:
-            with holding(current_call, running), holding(current_binding, self), running.call.running():
+            with (
+                holding(current_call, running),
+                holding(current_binding, self),
+                running.call.running(),
+                threads.watching(running.call.tool),
+            ):
                 yield
         finally:
             self._running.discard(running)

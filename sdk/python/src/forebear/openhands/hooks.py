@@ -11,7 +11,7 @@ from openhands.sdk import Agent, LocalConversation, RemoteConversation
 from openhands.sdk.event import ActionEvent
 from openhands.sdk.tool import ToolDefinition
 
-from forebear import steps
+from forebear import steps, threads
 from forebear.errors import Blocked, UnsupportedError
 from forebear.openhands.analyzer import find_analyzer
 from forebear.openhands.binding import (
@@ -64,6 +64,9 @@ def add() -> None:
 def _governing(conversation: LocalConversation) -> Binding | None:
     """Returns the conversation's binding, first making one if its caller or `instrument` calls for it."""
     binding = binding_of(conversation)
+    # A sub-agent that was built inside a tool finds that tool's call again from any thread.
+    if binding is None or binding.parent is None:
+        threads.refuse_detached("a conversation")
     if binding is not None and not binding.follows_session:
         return binding
     if binding is None and (outer := current_binding.get()) is not None:
@@ -157,6 +160,7 @@ def _call_tool(original: Method, tool: ToolDefinition[Any, Any], action: Any, co
     running = current_call.get()
     admitted = running is not None and running.action is action and running.call.tool == tool.name
     if not admitted and not has_no_effect(tool):
+        threads.refuse_detached(f"the tool {tool.name!r}")
         binding = current_binding.get() if conversation is None else binding_of(conversation)
         if binding is not None and running is not None:
             return binding.execute_directly(tool.name, action, lambda: original(tool, action, conversation))
@@ -194,6 +198,7 @@ def _fork(original: Method, conversation: LocalConversation, **kwargs: Any) -> A
 
 
 def _run_remote(original: Method, conversation: RemoteConversation, *args: Any, **kwargs: Any) -> Any:
+    threads.refuse_detached("a conversation")
     if current_binding.get() is not None or (_instrumented and active_session() is not None):
         raise UnsupportedError("a RemoteConversation runs its tools out of Forebear's sight")
     return original(conversation, *args, **kwargs)
