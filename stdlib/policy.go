@@ -211,17 +211,6 @@ func (p *Policy) Path(name string) string {
 	return filepath.Join(p.folder, filepath.FromSlash(name))
 }
 
-// Paths lists the files that Load read: the ones to watch for changes.
-func (p *Policy) Paths() []string {
-	var paths []string
-	for _, source := range p.sources {
-		if p.folder != "" && !IsModule(source.Name) {
-			paths = append(paths, p.Path(source.Name))
-		}
-	}
-	return paths
-}
-
 // IsConstitution reports whether a file of that name holds a constitution rather than Datalog.
 func IsConstitution(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))

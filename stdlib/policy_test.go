@@ -67,8 +67,8 @@ func TestHashCoversImportsAndNotTheFolder(t *testing.T) {
 	}
 	load := func() *stdlib.Policy { return must(stdlib.Load(filepath.Join(write(t, files), "app/main.dl"))) }
 	policy := load()
-	if !allows(t, policy, stdlib.Options{}, "read") || len(policy.Paths()) != 3 {
-		t.Errorf("the imports were not followed: %v", policy.Paths())
+	if !allows(t, policy, stdlib.Options{}, "read") || len(policy.Texts()) != 3 {
+		t.Errorf("the imports were not followed: %v", policy.Texts())
 	}
 	for _, same := range []*stdlib.Policy{load(), must(stdlib.FromSources(policy.Name(), policy.Texts())), must(stdlib.Decode(policy.Encode()))} {
 		if same.Hash() != policy.Hash() {
