@@ -57,6 +57,7 @@ func kindsIn(text string, detectors []detector) []string {
 // Secrets lists the kinds of credential that text appears to hold.
 func Secrets(text string) []string { return kindsIn(text, secrets()) }
 
+// A scanner made for repositories, such as gitleaks, takes longer to load its rules than a hook may run.
 var secrets = sync.OnceValue(func() []detector {
 	return []detector{
 		shaped("private-key", `-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY|AGE-SECRET-KEY-1[0-9A-Z]{50}`),

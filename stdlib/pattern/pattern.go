@@ -1,8 +1,8 @@
 // Package pattern searches text for regular expressions, in linear time and at a few nanoseconds a byte.
 //
-// Package regexp/syntax parses and compiles them. They then run as a DFA rather than through package
-// regexp, for two reasons: a check cannot afford regexp's cost for each byte, and constitutions need
-// Python's Unicode word boundaries and long repeats, which regexp lacks.
+// Package regexp/syntax parses and compiles them. They then run as a DFA of our own, for two reasons: a check
+// cannot afford regexp's cost for each byte, and constitutions need Python's Unicode word boundaries and long
+// repeats, which regexp and the ports of RE2 lack. The engines that have those backtrack.
 package pattern
 
 import (
