@@ -7,7 +7,7 @@ import pytest
 from support import Server
 
 import forebear
-from forebear import client, sessions
+from forebear import channel, client
 
 # Set before any framework is imported, so that none of them fetches or reports anything.
 os.environ.update(
@@ -28,7 +28,7 @@ for name in list(os.environ):
 def _default_settings() -> Iterator[None]:
     """Every test starts on the one private engine, with no default session."""
     yield
-    sessions._unflushed.clear()  # Their servers may be gone.
+    channel._unflushed.clear()  # Their servers may be gone.
     forebear.configure()
     forebear.set_default_session(None)
 

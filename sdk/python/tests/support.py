@@ -26,7 +26,7 @@ class Server:
 
     def __init__(self, folder: Path, *flags: str) -> None:
         self.folder = folder
-        self._flags = flags
+        self.flags = flags
         self.url = "http://127.0.0.1:0"
         self.start()
         self.agent_token = (folder / "agent.token").read_text().strip()
@@ -36,7 +36,7 @@ class Server:
         address = self.url.removeprefix("http://")
         flags = [f"--data={self.folder}", f"--listen={address}", "--until-stdin-closes", "--log-level=warn"]
         self.process = subprocess.Popen(
-            [engine.binary(), "serve", *flags, *self._flags], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            [engine.binary(), "serve", *flags, *self.flags], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
         self.url = self.process.stdout.readline().strip()
         assert self.url

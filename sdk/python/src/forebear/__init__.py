@@ -13,7 +13,15 @@ from forebear.call import Call
 from forebear.client import TLS
 from forebear.decision import Decision, Verdict
 from forebear.decorator import guard
-from forebear.errors import Blocked, EngineError, ForebearError, NoSessionError, PolicyError, UnsupportedError
+from forebear.errors import (
+    Blocked,
+    EngineError,
+    ForebearError,
+    NoSessionError,
+    PolicyError,
+    ResultTooLargeError,
+    UnsupportedError,
+)
 from forebear.instrumentation import instrument
 from forebear.message import Message, Role, ToolCall
 from forebear.policy import Constitution, Policy, PolicyLike, Rule, format_tool_call
@@ -37,6 +45,7 @@ __all__ = [
     "Policy",
     "PolicyError",
     "PolicyLike",
+    "ResultTooLargeError",
     "Role",
     "Rule",
     "Scope",

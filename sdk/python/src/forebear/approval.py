@@ -57,15 +57,19 @@ def seek(client: Client, approver: Approver, request: ApprovalRequest) -> Steps[
             "an approver callback needs an approver's key: pass approver_token to forebear.configure, "
             "or set FOREBEAR_APPROVER_TOKEN"
         )
-    try:
-        answer = yield from invoke(lambda: approver(request))
-        refusal = "" if answer is True else "the approver rejected it"
-    except Exception as error:
-        # Only the type is logged, since the message may quote the arguments.
-        logger.warning("the approver of %r raised %s", request.tool, type(error).__name__)
-        refusal = "the approver failed"
+    refusal = yield from consult(lambda: approver(request))
     yield from client.call(SETTLE_APPROVAL, SettleApprovalRequest(id=approval, approve=not refusal))
     return refusal
+
+
+def consult(ask: Callable[[], object]) -> Steps[str]:
+    """Calls an approver function. Returns why it did not approve, or nothing if it returned True."""
+    try:
+        return "" if (yield from invoke(ask)) is True else "the approver rejected it"
+    except Exception as error:
+        # Only the type is logged, since the message may quote the arguments.
+        logger.warning("the approver raised %s", type(error).__name__)
+        return "the approver failed"
 
 
 def _wait(client: Client, approval: str, timeout: float) -> Steps[str]:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 from forebear.decision import Decision
+from forebear.errors import ResultTooLargeError
 from forebear.message import Message
 from forebear.scope import Scope, entered, node_ids
+from forebear.steps import Steps
 from forebear.values import to_text
 
 
@@ -68,10 +70,37 @@ class Call:
         message = self.result(result, error=error, key=key, metadata=metadata)
         return self.scope.session.add(message, (*self.consumed, *node_ids(inputs)))
 
-    def record_blocked(self, *, key: str | None = None, text: str | None = None) -> str:
+    def offer_result(self, result: object, *, error: bool = False, key: str | None = None) -> Steps[str]:
+        """Records a result that nothing has read yet, or raises ResultTooLargeError: the caller must then drop it."""
+        message = self.result(result, error=error, key=key)
+        if not (yield from self.scope.session.offer_steps(message, self.consumed)):
+            raise ResultTooLargeError(
+                f"{self.tool} ran, but its result of {len(message.text):,} characters is too large to record "
+                "and was withheld"
+            )
+        return message.id
+
+    def record_blocked(self) -> str:
         """Records the refusal that the model is shown."""
-        return self.record_result(self.blocked_text if text is None else text, error=True, key=key)
+        return self.record_result(self.blocked_text, error=True)
 
     def record_failure(self, error: BaseException) -> str:
         """Records an exception, whose message can carry an injection like any other output."""
         return self.record_result(f"{type(error).__name__}: {error}", error=True)
+
+    # For a call that plain code made. Its outcome becomes an input of that code's scope.
+
+    def refused(self, caller: Scope) -> None:
+        caller.advance(self.record_blocked(), self.inputs)
+
+    @contextmanager
+    def raising_to(self, caller: Scope) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            caller.advance(self.record_failure(error), self.inputs)
+            raise
+
+    def returned(self, caller: Scope, result: object, *, error: bool) -> Steps[None]:
+        with self.raising_to(caller):
+            caller.advance((yield from self.offer_result(result, error=error)), self.inputs)

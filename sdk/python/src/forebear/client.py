@@ -1,8 +1,10 @@
 """The connection to an engine, over Connect."""
 
+import asyncio
 import functools
 import ipaddress
 import os
+import re
 from collections.abc import AsyncGenerator, Generator, Iterator
 from contextlib import aclosing, contextmanager
 from dataclasses import dataclass
@@ -16,12 +18,16 @@ from connectrpc.code import Code
 from connectrpc.errors import ConnectError
 from connectrpc.method import IdempotencyLevel, MethodInfo, StreamType
 
+from forebear import loopback
 from forebear._gen.forebear.v1 import approval_pb, egress_pb, monitor_pb, policy_pb
-from forebear.errors import EngineError, ForebearError, PolicyError
+from forebear.errors import EngineError, ForebearError, PolicyError, TooLargeError
 from forebear.steps import Steps
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
+
+# How the engine refuses a request or an event for its size. Other limits have the same codes.
+_TOO_LARGE = re.compile(r"(may have at most \d+ bytes|is larger than \d+ MiB)$")
 
 
 def _method(
@@ -70,15 +76,27 @@ class Client:
         self._transport = _transport_options(url, tls)
         # pyqwest sets a limit on silence for a whole pool, so each limit that HTTP callers use gets its own.
         self._pools = functools.lru_cache(16)(self._connect)
-        self._sync, self._async = self._connect(None)
+        self._sync, self._async = self._connect_unary()
 
     def _connect(self, read_timeout: float | None) -> tuple[ConnectClientSync, ConnectClient]:
         options = {**self._transport, "read_timeout": read_timeout}
+        return self._over(
+            pyqwest.SyncClient(pyqwest.SyncHTTPTransport(**options)), pyqwest.Client(pyqwest.HTTPTransport(**options))
+        )
+
+    def _connect_unary(self) -> tuple[ConnectClientSync, ConnectClient]:
+        address = urlsplit(self._url)
+        # Only a loopback host may use http. Windows ties a socket to the first event loop that uses it.
+        if address.scheme != "http" or address.path or os.name != "posix":
+            return self._pools(None)
+        return self._over(loopback.SyncClient(self._url, self.timeout), loopback.Client(self._url, self.timeout))
+
+    def _over(self, blocking: Any, awaiting: Any) -> tuple[ConnectClientSync, ConnectClient]:
         # Compression costs more than it saves on messages this small.
         plain: dict[str, Any] = {"send_compression": None, "accept_compression": ()}
         return (
-            ConnectClientSync(self._url, http_client=pyqwest.SyncClient(pyqwest.SyncHTTPTransport(**options)), **plain),
-            ConnectClient(self._url, http_client=pyqwest.Client(pyqwest.HTTPTransport(**options)), **plain),
+            ConnectClientSync(self._url, http_client=blocking, **plain),
+            ConnectClient(self._url, http_client=awaiting, **plain),
         )
 
     def call(self, method: MethodInfo[Request, Response], request: Request, waits: float = 0) -> Steps[Response]:
@@ -115,11 +133,14 @@ class Client:
         try:
             yield
         except ConnectError as error:
+            if isinstance(error.__cause__, asyncio.CancelledError):
+                raise error.__cause__ from None  # Connect turns it into an error, which a caller could catch.
             for detail in error.details:
                 if fault := detail.value(policy_pb.PolicyFault):
                     raise PolicyError(fault.text or fault.message) from None
             code = error.code.value
-            raise EngineError(f"the engine at {self._url} answered {code}: {error.message}", code) from error
+            kind = TooLargeError if _TOO_LARGE.search(error.message) else EngineError
+            raise kind(f"the engine at {self._url} answered {code}: {error.message}", code) from error
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,8 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any, ParamSpec, TypeVar, cast, overload
 
@@ -60,11 +59,12 @@ def _wrap(function: Callable[..., Any], name: str | None, agent: str | None, ign
         if session is None:
             return function(*args, **kwargs)
         call = run(tool.admit(session, args, kwargs))
-        with _running(session, call):
+        with call.raising_to(session.scope), call.running():
             result = function(*args, **kwargs)
             if inspect.isawaitable(result) or inspect.isgenerator(result) or inspect.isasyncgen(result):
                 raise UnsupportedError(f"{tool.name} returned unfinished work, whose result cannot be recorded")
-        return _returned(session, call, result)
+        run(call.returned(session.scope, result, error=is_error(result)))
+        return result
 
     @functools.wraps(function)
     async def aguarded(*args: Any, **kwargs: Any) -> Any:
@@ -72,9 +72,10 @@ def _wrap(function: Callable[..., Any], name: str | None, agent: str | None, ign
         if session is None:
             return await function(*args, **kwargs)
         call = await arun(tool.admit(session, args, kwargs))
-        with _running(session, call):
+        with call.raising_to(session.scope), call.running():
             result = await function(*args, **kwargs)
-        return _returned(session, call, result)
+        await arun(call.returned(session.scope, result, error=is_error(result)))
+        return result
 
     return aguarded if inspect.iscoroutinefunction(function) else guarded
 
@@ -93,7 +94,7 @@ class _Tool:
         if call.allowed and to_text(arguments) != call.args_json:
             call = replace(call, decision=Decision("deny", ("the arguments changed while they were being checked",)))
         if not call.allowed:
-            session.scope.advance(call.record_blocked(), call.inputs)
+            call.refused(session.scope)
             raise Blocked(self.name, call.decision)
         return call
 
@@ -111,18 +112,3 @@ class _Tool:
             else:
                 arguments.update(cast(dict[str, object], value))
         return arguments
-
-
-@contextmanager
-def _running(session: Session, call: Call) -> Iterator[None]:
-    try:
-        with call.running():
-            yield
-    except BaseException as error:
-        session.scope.advance(call.record_failure(error), call.inputs)
-        raise
-
-
-def _returned(session: Session, call: Call, result: R) -> R:
-    session.scope.advance(call.record_result(result, error=is_error(result)), call.inputs)
-    return result

@@ -4,7 +4,7 @@ from forebear.decision import Decision
 
 
 class ForebearError(Exception):
-    """The base of the SDK's errors. Whichever is raised, the call in question did not run."""
+    """The base of the SDK's errors. Unless its own description says otherwise, the call in question did not run."""
 
 
 class EngineError(ForebearError):
@@ -14,6 +14,14 @@ class EngineError(ForebearError):
         super().__init__(message)
         self.code = code
         """A Connect error code, such as `unauthenticated` or `deadline_exceeded`."""
+
+
+class TooLargeError(EngineError):
+    """A request was over the engine's limit on size."""
+
+
+class ResultTooLargeError(ForebearError):
+    """A tool did run, but the engine cannot store its result, which is therefore withheld from the caller."""
 
 
 class PolicyError(ForebearError):

@@ -2,36 +2,30 @@
 
 from __future__ import annotations
 
-import atexit
-import json
 import logging
 import secrets
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from decimal import Decimal
 from typing import Any, Literal, Self
 
 from protobuf import Oneof
 
-from forebear import approval, settings
-from forebear import client as rpc
+from forebear import approval
 from forebear import scope as scopes
 from forebear._gen.forebear.v1 import graph_pb, monitor_pb
 from forebear.approval import ApprovalRequest, Approver
 from forebear.call import Call
+from forebear.channel import Channel
 from forebear.decision import Decision
-from forebear.errors import EngineError, ForebearError
-from forebear.journal import Journal
+from forebear.errors import ForebearError
 from forebear.message import UNRECORDED, Message, Role
 from forebear.policy import Policy, PolicyLike
-from forebear.scope import Scope, node_ids
+from forebear.scope import Scope
 from forebear.steps import Steps, arun, run
-from forebear.values import NotJSONError, arguments_json, to_json, to_text
+from forebear.values import NotJSONError, arguments_json, object_json, to_json, to_text
 
 logger = logging.getLogger("forebear")
-
-_RECALL_BATCH = 1000
 
 _Action = Oneof[Literal["call"], graph_pb.ToolCall]
 
@@ -39,7 +33,7 @@ Inputs = Iterable[str] | None
 Context = Mapping[str, object] | None
 
 
-class Session:
+class Session(Channel):
     """Use it with `with` or `async with`. Each method that waits has a twin for asyncio, prefixed with `a`.
 
     Recording never waits: events ride on the next check, and are flushed when the block or the process ends.
@@ -62,23 +56,16 @@ class Session:
         approver: Approver | None = None,
         end_on_exit: bool = True,
     ) -> None:
-        self.id = id or secrets.token_hex(16)
+        loaded = None if policy is None else Policy.load(policy)
+        super().__init__(id or secrets.token_hex(16), loaded, object_json(config))
         self.approver = approver
-        self.policy = None if policy is None else Policy.load(policy)
-        self.config_json = config if isinstance(config, str) else to_json(config) if config else ""
         self._end_on_exit = end_on_exit
-        self._settings = settings.current()
-        self._journal = Journal()
         self._root = Scope(self)
-        self._client: rpc.Client | None = None  # Set once the session is opened.
         self._entries = 0
         self._entries_lock = threading.Lock()
 
     def __repr__(self) -> str:
         return f"Session(id={self.id!r})"
-
-    def uses_current_settings(self) -> bool:
-        return self._settings is settings.current()
 
     def __enter__(self) -> Self:
         run(self._enter())
@@ -147,16 +134,6 @@ class Session:
         )
         self.scope.advance(self.add(message, source.inputs), source.inputs)
         return message.id
-
-    def add(self, message: Message, inputs: Iterable[str] = ()) -> str:
-        """Records a message with exactly these inputs, unless it is already known. It changes no scope."""
-        self._journal.add(message, inputs)
-        _unflushed.add(self)
-        return message.id
-
-    def has(self, node: str) -> bool:
-        """Whether this process has added or recalled the node."""
-        return node in self._journal
 
     def recall(self, nodes: Iterable[str]) -> set[str]:
         """Returns those of the nodes that the session holds, whichever process recorded them."""
@@ -236,50 +213,12 @@ class Session:
     ) -> list[dict[str, Any]]:
         return await arun(self._query(goal, inputs, rules, limit))
 
-    # The operations behind each pair of methods, for adapters to compose. See forebear.steps.
-
-    def open_steps(self) -> Steps[rpc.Client]:
-        if self._client is not None:
-            return self._client
-        client = yield from self._settings.client()
-        policy = None if self.policy is None else self.policy.to_wire()
-        request = monitor_pb.OpenSessionRequest(session=self.id, policy=policy, config_json=self.config_json)
-        yield from client.call(rpc.OPEN_SESSION, request)
-        self._client = client
-        return client
-
-    def flush_steps(self) -> Steps[None]:
-        _unflushed.discard(self)
-        try:
-            yield from self._record(self._journal.batches())
-        except BaseException:
-            _unflushed.add(self)
-            raise
-
-    def end_turn_steps(self, first: Steps[None] | None = None) -> Steps[None]:
-        """Flushes, without failing a turn that is over. The events stay queued, and no call runs without them."""
-        try:
-            yield from first or ()
-            yield from self.flush_steps()
-        except ForebearError as error:
-            logger.warning("the last events of session %s are not stored yet: %s", self.id, error)
-
-    def recall_steps(self, nodes: Iterable[str]) -> Steps[set[str]]:
-        wanted = node_ids(nodes)
-        unknown = [node for node in wanted if node not in self._journal]
-        for start in range(0, len(unknown), _RECALL_BATCH):
-            client = yield from self.open_steps()
-            request = monitor_pb.GetNodesRequest(
-                session=self.id, ids=unknown[start : start + _RECALL_BATCH], ids_only=True
-            )
-            reply = yield from client.call(rpc.GET_NODES, request)
-            self._journal.found(node.event.id for node in reply.nodes if node.event)
-        return {node for node in wanted if node in self._journal}
+    # The operations behind these pairs of methods, for adapters to compose. Channel has the rest.
 
     def identify_steps(self, messages: Sequence[Message]) -> Steps[list[str]]:
         yield from self.recall_steps(message.id for message in messages)
         for message in messages:
-            if message.id in self._journal:
+            if self.has(message.id):
                 continue
             if message.role in ("system", "user") or message.origin:
                 self.add(message)
@@ -297,9 +236,11 @@ class Session:
         *,
         dry_run: bool = False,
         approver: Approver | None = None,
+        call_id: str = "",
     ) -> Steps[Call]:
+        """With an earlier Call's id, arguments and inputs, the check is a retry and is not charged again."""
         scope = self._branch(inputs, agent)
-        call_id, parents = secrets.token_hex(12), scope.inputs
+        call_id, parents = call_id or secrets.token_hex(12), scope.inputs
         try:
             args_json = arguments_json(args)
         except NotJSONError as error:
@@ -312,6 +253,7 @@ class Session:
             agent=scope.agent,
             context_json=to_json(context) if context else "",
             dry_run=dry_run,
+            request_id=call_id,
         )
         decision = yield from self._check(request)
         if decision.verdict == "ask" and not dry_run:
@@ -330,43 +272,9 @@ class Session:
         refusal = yield from approval.seek((yield from self.open_steps()), approver, request)
         return request.decision.refused(refusal) if refusal else None
 
-    def wire_inputs(self, scope: Scope) -> graph_pb.Inputs:
-        return self._journal.compress(scope.inputs, scope.agent)
-
     def _branch(self, inputs: Inputs, agent: str | None) -> Scope:
         outer = self.scope
         return Scope(self, outer.inputs if inputs is None else inputs, outer.agent if agent is None else agent)
-
-    def _check(self, request: monitor_pb.CheckRequest) -> Steps[Decision]:
-        client = yield from self.open_steps()
-        *earlier, last = self._journal.batches()
-        yield from self._record(earlier)
-        request.events = last
-        request.request_id = secrets.token_hex(16)
-        reply = yield from client.call(rpc.CHECK, request)
-        self._journal.acknowledge(last)
-        return Decision.from_wire(reply.decision)
-
-    def _record(self, batches: list[list[graph_pb.Event]]) -> Steps[None]:
-        for events in filter(None, batches):
-            client = yield from self.open_steps()
-            yield from client.call(rpc.RECORD, monitor_pb.RecordRequest(session=self.id, events=events))
-            self._journal.acknowledge(events)
-
-    def _query(self, goal: str, inputs: Inputs, rules: str, limit: int) -> Steps[list[dict[str, Any]]]:
-        client = yield from self.open_steps()
-        yield from self.flush_steps()
-        standpoint = None if inputs is None else graph_pb.Inputs(ids=list(node_ids(inputs)))
-        request = monitor_pb.QueryRequest(session=self.id, goal=goal, inputs=standpoint, rules=rules, limit=limit)
-        reply = yield from client.call(rpc.QUERY, request)
-        if reply.truncated and not limit:
-            raise EngineError(f"the query has more than {len(reply.rows)} rows: pass a limit", "resource_exhausted")
-        decoder = json.JSONDecoder(parse_float=Decimal)
-        return [
-            {name: decoder.decode(text or "null") for name, text in zip(reply.columns, row.values_json, strict=True)}
-            for row in reply.rows
-            if not row.doubt
-        ]
 
     def _enter(self) -> Steps[None]:
         yield from self.open_steps()
@@ -386,22 +294,5 @@ class Session:
                 raise
             error.add_note(f"Forebear could not close session {self.id}: {failure}")
 
-    def _end(self) -> Steps[None]:
-        yield from self.flush_steps()
-        client = yield from self.open_steps()
-        yield from client.call(rpc.END_SESSION, monitor_pb.EndSessionRequest(session=self.id))
-
 
 session = Session
-
-# Sessions that have recorded since their last flush. Holding them here keeps their events until the process ends.
-_unflushed: set[Session] = set()
-
-
-@atexit.register
-def _flush_at_exit() -> None:
-    for unflushed in list(_unflushed):
-        try:
-            unflushed.flush()
-        except ForebearError as error:
-            logger.error("the last events of session %s were not stored: %s", unflushed.id, error)

@@ -29,7 +29,7 @@ def run(steps: Steps[T]) -> T:
         while True:
             try:
                 outcome = wait.run()
-            except Exception as error:
+            except BaseException as error:
                 wait = steps.throw(error)
             else:
                 wait = steps.send(outcome)
@@ -43,7 +43,7 @@ async def arun(steps: Steps[T]) -> T:
         while True:
             try:
                 outcome = await wait.arun()
-            except Exception as error:
+            except BaseException as error:
                 wait = steps.throw(error)
             else:
                 wait = steps.send(outcome)

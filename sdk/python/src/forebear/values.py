@@ -45,6 +45,11 @@ def arguments_json(args: object) -> str:
     return to_json({} if args is None else args)
 
 
+def object_json(value: Mapping[str, object] | str | None) -> str:
+    """Returns a config or a context as JSON, or nothing if it is empty. A string is taken to be JSON already."""
+    return value if isinstance(value, str) else to_json(value) if value else ""
+
+
 def to_text(value: object) -> str:
     """Returns a result as text: a string as it is, anything else as JSON, with str() of what has no JSON form."""
     if isinstance(value, str):

@@ -284,3 +284,19 @@ async def test_the_application_declares_which_events_it_used(session):
     assert session.check("send").allowed
     forebear.consume(*forebear.adk.node_ids(chat.events[-1]))
     assert session.check("send").reasons == ("tainted",)
+
+
+async def test_a_result_too_large_to_record_never_reaches_the_model(session):
+    tools = Tools()
+
+    def fetch(tool_context) -> str:
+        """Fetches a page."""
+        tool_context.state["page"] = "seen"
+        return "x" * (33 << 20)
+
+    root = agent("a", call("fetch"), call("send"), call("approve"), "done", tools=[fetch, tools.send, tools.approve])
+    root.on_tool_error_callback = lambda tool, args, tool_context, error: {"error": str(error)}
+    chat = await Chat(root).say()
+
+    assert "too large to record" in chat.responses[0]["error"] and is_blocked(chat.responses[1])
+    assert tools.ran == ["approve"] and (await chat.stored()).state == {}

@@ -1,5 +1,6 @@
 """The private engine's life, and what happens when an engine fails."""
 
+import asyncio
 import os
 import signal
 import socket
@@ -9,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import POLICY
+from support import POLICY, Server
 
 import forebear
 from forebear import engine
@@ -122,6 +123,18 @@ async def test_a_timeout_stops_the_tool(server):
         await hasty.acheck("x")
 
 
+async def test_a_task_that_waits_for_the_engine_can_be_cancelled(server):
+    session = forebear.session(policy="allow.")
+    assert await session.acheck("first")
+    server.process.send_signal(signal.SIGSTOP)
+    os.waitpid(server.process.pid, os.WUNTRACED)
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(session.acheck("allowed"), 0.05)
+    server.process.send_signal(signal.SIGCONT)
+    # The answer to the abandoned check must not be taken for this one's.
+    assert "never recorded" in (await session.acheck("denied", inputs=["made-up"])).reason
+
+
 def test_a_refused_record_stops_every_later_call(server):
     session = forebear.session(policy="allow.")
     session.record("assistant", "from nowhere", inputs=["made-up"])
@@ -135,3 +148,62 @@ def test_a_wrong_key_is_an_error_that_does_not_show_it(server):
     with pytest.raises(forebear.EngineError, match="unauthenticated") as error:
         forebear.session(policy="allow.").check("x")
     assert "fb-wrong-key" not in str(error.value)
+
+
+@pytest.fixture
+def small_server(tmp_path):
+    server = Server(tmp_path / "server", "--request-mib=1")
+    server.use()
+    yield server
+    server.stop()
+
+
+@pytest.mark.parametrize("mebibytes", [31, 33])
+async def test_a_result_too_large_to_record_is_withheld_and_the_session_goes_on(mebibytes):
+    @forebear.guard
+    async def fetch_page():
+        return "x" * (mebibytes << 20)
+
+    async with forebear.session(policy=POLICY) as session:
+        if mebibytes < 32:
+            assert len(await fetch_page()) == mebibytes << 20
+        else:
+            with pytest.raises(forebear.ResultTooLargeError, match="fetch_page ran"):
+                await fetch_page()
+        assert session.check("send_email").reason == "mail after a web page"
+        assert session.check("anything")
+        assert len(session.query("result(node, _, _, _)")) == (mebibytes < 32)
+
+
+def test_a_large_result_outlasts_an_outage(server):
+    @forebear.guard
+    def fetch_page():
+        server.stop()
+        return "x" * 500_000
+
+    with forebear.session(policy=POLICY) as session:
+        fetch_page()
+        server.start()
+        assert session.check("send_email").reason == "mail after a web page"
+
+
+def test_a_message_too_large_to_record_stops_its_session_until_the_limit_is_raised(small_server):
+    session = forebear.session(policy=POLICY)
+    session.record("tool", "x" * (2 << 20), tool="fetch_page")
+    for attempt in (lambda: session.check("x", inputs=[]), session.flush):
+        with pytest.raises(forebear.EngineError, match=r"a result of 'fetch_page' is too large.*--request-mib"):
+            attempt()
+    small_server.stop()
+    small_server.flags = ()
+    small_server.start()
+    assert session.check("send_email").reason == "mail after a web page"
+
+
+def test_events_that_are_too_large_only_together_are_sent_apart(small_server):
+    with forebear.session(policy=POLICY) as session:
+        for _ in range(3):
+            session.record("tool", "語" * 300_000, tool="fetch_page")
+        assert session.check("send_email").reason == "mail after a web page"
+        with pytest.raises(forebear.EngineError, match="at most"):
+            session.check("x", {"text": "x" * (2 << 20)})
+        assert session.check("x")

@@ -26,6 +26,7 @@ from forebear.adk.turn import Actor, Turn
 from forebear.call import Call
 from forebear.message import Message
 from forebear.scope import Scope
+from forebear.steps import arun
 from forebear.values import is_error
 
 # Runs a tool on its arguments, and says whether it failed in a way that its return value does not show.
@@ -68,22 +69,28 @@ class ToolUse:
         try:
             with step.running():
                 result, failed = await body(step)
+            result, failed = snapshot(result), failed or is_error(result)
+            call.scope.consume(*step.scope.inputs)
+            node = await arun(call.offer_result(response_text(result), error=failed, key=self.key))
         except Exception as error:
             self.latest = (call.record_result(_failure(error), error=True, inputs=step.scope.inputs),)
             spans.answered(self.latest[0], "raised")
             raise
-        result, failed = snapshot(result), failed or is_error(result)
-        node = self.record(call, result, failed=failed, inputs=step.scope.inputs)
+        self._note(call, node, failed)
         spans.answered(node, "failed" if failed else "succeeded")
         step.commit(node)
         transfer = await step.check_transfer(node)
         return blocked(transfer) if transfer else result
 
     def record(self, call: Call, result: object, *, failed: bool, inputs: Nodes = ()) -> str:
-        self.latest = (call.record_result(response_text(result), error=failed, key=self.key, inputs=inputs),)
+        node = call.record_result(response_text(result), error=failed, key=self.key, inputs=inputs)
+        self._note(call, node, failed)
+        return node
+
+    def _note(self, call: Call, node: str, failed: bool) -> None:
+        self.latest = (node,)
         if failed or not self.turn.faked.isdisjoint(call.inputs):
-            self.turn.faked.update(self.latest)
-        return self.latest[0]
+            self.turn.faked.add(node)
 
     def replace(self, text: str, reads: Nodes) -> str:
         """Records a response that the tool did not return."""

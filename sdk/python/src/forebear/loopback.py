@@ -1,0 +1,119 @@
+"""The HTTP client under Connect's unary calls to an engine on this machine.
+
+pyqwest hands each request to a thread of its own and back. With the cold caches that follow a model's turn, that takes
+longer than the engine does. This writes to a socket from the calling thread.
+"""
+
+import asyncio
+import contextvars
+import socket
+import time
+from collections import deque
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+import httptools
+from pyqwest import FullResponse, Headers
+
+_IDLE_CONNECTIONS = 64
+_READ_BYTES = 1 << 16
+
+
+class _Reply:
+    """Collects what the parser finds."""
+
+    def __init__(self) -> None:
+        self._headers = Headers()
+        self._body: list[bytes] = []
+        self.on_body = self._body.append
+        self.response: FullResponse | None = None
+        self.keep_alive = False
+        # Last, since it looks up the callbacks at once.
+        self._parser: httptools.HttpResponseParser | None = httptools.HttpResponseParser(self)
+
+    def feed(self, data: bytes) -> None:
+        if not data or self._parser is None:
+            raise ConnectionError("the connection was closed")
+        self._parser.feed_data(data)
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers.add(name.decode(), value.decode())
+
+    def on_message_complete(self) -> None:
+        parser, self._parser = self._parser, None  # It refers back to this object.
+        assert parser is not None
+        self.keep_alive = parser.should_keep_alive()
+        self.response = FullResponse(parser.get_status_code(), self._headers, b"".join(self._body), Headers())
+
+
+class _Pool:
+    """Safe for threads and event loops. A connection returns only after a whole reply, so none is read by another."""
+
+    def __init__(self, origin: str, timeout: float) -> None:
+        self._idle: deque[socket.socket] = deque()
+        self._origin = origin
+        self._address = urlsplit(origin)
+        self._timeout = timeout
+
+    def __del__(self) -> None:
+        self._close_idle()
+
+    def _request(self, url: str, headers: Headers, content: bytes) -> bytes:
+        fields = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
+        start = f"POST {url.removeprefix(self._origin)} HTTP/1.1\r\nhost: {self._address.netloc}\r\n"
+        return f"{start}content-length: {len(content)}\r\n{fields}\r\n".encode() + content
+
+    def _take(self) -> socket.socket:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            # In an empty context, or an adapter would take it for a model's own, unchecked connection.
+            address = (self._address.hostname, self._address.port or 80)
+            connection = contextvars.Context().run(socket.create_connection, address, self._timeout)
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+            connection.setblocking(False)
+            return connection
+
+    def _release(self, connection: socket.socket, reply: _Reply | None) -> None:
+        if reply and reply.keep_alive and len(self._idle) < _IDLE_CONNECTIONS:
+            self._idle.append(connection)
+        else:
+            connection.close()
+            self._close_idle()  # The engine may have restarted, and the one retry must not meet another dead one.
+
+    def _close_idle(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+
+class SyncClient(_Pool):
+    def post(self, url: str, headers: Headers, content: bytes, timeout: float) -> FullResponse:
+        connection, reply, deadline = self._take(), None, time.monotonic() + timeout
+        try:
+            connection.settimeout(timeout)
+            # The engine says why it refuses a large request, and hangs up without reading the rest.
+            with suppress(ConnectionError):
+                connection.sendall(self._request(url, headers, content))
+            reply = _Reply()
+            while reply.response is None:
+                connection.settimeout(max(deadline - time.monotonic(), 1e-6))
+                reply.feed(connection.recv(_READ_BYTES))
+            return reply.response
+        finally:
+            self._release(connection, reply)
+
+
+class Client(_Pool):
+    async def post(self, url: str, headers: Headers, content: bytes) -> FullResponse:
+        """Connect cancels this at its deadline."""
+        connection, reply, loop = self._take(), None, asyncio.get_running_loop()
+        try:
+            with suppress(ConnectionError):
+                await loop.sock_sendall(connection, self._request(url, headers, content))
+            reply = _Reply()
+            while reply.response is None:
+                reply.feed(await loop.sock_recv(connection, _READ_BYTES))
+            return reply.response
+        finally:
+            self._release(connection, reply)
