@@ -7,7 +7,7 @@ from openhands.sdk.event import Condensation, MessageEvent
 from openhands.sdk.llm.exceptions import FunctionCallValidationError
 from openhands.sdk.security.confirmation_policy import NeverConfirm
 from openhands.sdk.testing import TestLLM
-from openhands_kit import agent, calls, paused, ran, rejections, run, says, session_of
+from openhands_kit import DeskAction, agent, calls, paused, ran, rejections, run, says, session_of
 from support import POLICY, graph
 
 import forebear
@@ -130,6 +130,55 @@ def test_approvals_and_budgets_survive_resume(converse, restart):
     run(second)
     assert ran == ["approve", "approve", "pay", "pay"]
     assert "already paid" in rejections(second)[0]
+
+
+@pytest.mark.parametrize("spent", ["succeeded", "failed", "abandoned", "in a fork", "directly"])
+def test_every_grant_survives_resume_and_counts_once(converse, restart, spent):
+    policy = 'allow. deny("spent") :- call("pay", _), n = count : { granted(_, "pay", _) }, n >= 2.'
+    payment = calls(("pay", {"outcome": "error" if spent == "failed" else "ok"}))
+    first = converse(*([] if spent in ("in a fork", "directly") else [payment]))
+    install(first, policy=policy)
+    run(first)
+    if spent == "abandoned":
+        first.navigate_to(next(e.id for e in first.state.events if isinstance(e, MessageEvent)))
+    elif spent == "directly":
+        first.execute_tool("pay", DeskAction())
+    elif spent == "in a fork":
+        with contextlib.closing(first.fork()) as fork:
+            fork.switch_llm(TestLLM.from_messages([payment, says("Ok")], usage_id="f"))
+            run(fork)
+    restart(first)
+    for turns in ([], [calls("pay"), calls("pay")]):
+        with contextlib.closing(converse(*turns, conversation_id=first.id)) as resumed:
+            install(resumed)
+            run(resumed)
+    assert ran == ["pay", "pay"]
+
+
+def test_a_conversation_whose_grants_are_lost_everywhere_is_refused(converse, tmp_path):
+    first = converse(calls("note"))
+    install(first, policy=POLICY)
+    run(first)
+    first.close()
+    [log] = (tmp_path / "saved").rglob("forebear-grants.jsonl")
+    log.unlink()
+    forebear.configure(data=tmp_path / "engine")
+    second = converse(calls("note"), conversation_id=first.id)
+    install(second)
+    run(second)
+    assert ran == ["note"]
+    assert "no longer holds" in rejections(second)[0]
+
+
+def test_a_restored_grant_is_no_evidence(converse, restart):
+    first = converse(calls(("approve", {"id": 7, "outcome": "error"})))
+    install(first, policy=POLICY)
+    run(first)
+    restart(first)
+    second = converse(calls(("pay", {"id": 7})), conversation_id=first.id)
+    install(second)
+    run(second)
+    assert ran == ["approve"]
 
 
 def test_a_pending_action_is_checked_after_resume(converse, restart):

@@ -23,6 +23,7 @@ from forebear.call import Call
 from forebear.decision import Decision
 from forebear.errors import Blocked, ForebearError, UnsupportedError
 from forebear.openhands import events, saved
+from forebear.openhands.grants import GrantLog
 from forebear.openhands.recorder import Recorder
 from forebear.patching import holding
 from forebear.scope import Scope
@@ -83,6 +84,7 @@ class Binding:
         self.context = context
         self.analyzer = analyzer
         self.recorder = Recorder(conversation.state, session, agent)
+        self.grants = GrantLog(conversation.state, session)
         self.approved: dict[str, Decision] = {}
         """By action id, the `ask` that a person saw and approved."""
         self.follows_session = False
@@ -99,7 +101,7 @@ class Binding:
         tool = "" if running is None else running.call.tool
         name = "hook" if running is None else getattr(running.action, "subagent_type", tool)
         child = Binding(conversation, self.session, f"{self.agent}/{name}", self.context)
-        child.parent, child._spawned_by = self, tool
+        child.parent, child._spawned_by, child.grants = self, tool, self.grants
         return child
 
     # Checking
@@ -128,6 +130,8 @@ class Binding:
         try:
             args = events.arguments(event.action)
             call = run(self._authorize(event.tool_name, args, event, approver=self._approver(event)))
+            if call.allowed:
+                self.grants.add(call, event.id)
         except Exception as error:
             return [rejection(event, failure(error))]
         self.recorder.expect_result(event, call)
@@ -145,13 +149,14 @@ class Binding:
         """Checks a call that the application or another tool makes through `execute_tool`. It is in no event."""
         caller = self.session.nested_scope()
         inputs = self.recorder.view() if caller is None else caller.inputs
-        run(self.recorder.commit())
+        run(self._prepare())
         call = self.session.authorize(
             tool, events.arguments(action), inputs=inputs, agent=self.agent, context=self.context
         )
         scope = caller or self.session.scope
         if not call.allowed:
             raise Blocked(tool, call.decision)
+        self.grants.add(call)
         try:
             with self._admitted(Running(self, action, call)):
                 observation = body()
@@ -176,12 +181,18 @@ class Binding:
         if node is None and not dry_run:
             raise UnsupportedError("the action is not on the conversation's active branch")
         inputs = self.recorder.view() if node is None else [node]
-        yield from self.recorder.commit()
+        yield from self._prepare()
         return (
             yield from self.session.authorize_steps(
                 tool, args, inputs, self.agent, self.context, dry_run=dry_run, approver=approver
             )
         )
+
+    def _prepare(self) -> Steps[None]:
+        """Gives the session all that a check must see."""
+        yield from self.session.open_steps()
+        yield from self.recorder.commit()
+        self.grants.restore(self.recorder.past_successes)
 
     def _approver(self, event: ActionEvent) -> Approver | None:
         seen = self.approved.pop(event.id, None)

@@ -5,6 +5,7 @@ counts is made here, on the thread that is about to call the tool.
 """
 
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 from openhands.sdk import Agent, LocalConversation, RemoteConversation
@@ -13,6 +14,7 @@ from openhands.sdk.tool import ToolDefinition
 
 from forebear import steps, threads
 from forebear.errors import Blocked, UnsupportedError
+from forebear.openhands import saved
 from forebear.openhands.analyzer import find_analyzer
 from forebear.openhands.binding import (
     NOT_CONNECTED,
@@ -189,6 +191,8 @@ def _fork(original: Method, conversation: LocalConversation, **kwargs: Any) -> A
     analyzer = conversation.state.security_analyzer
     if (source := binding_of(conversation)) is not None:
         source.recorder.catch_up()
+        if folder := conversation.state.persistence_dir:
+            saved.update(fork.state, source=saved.read(fork.state).source or Path(folder).name)
         binding = Binding(fork, source.session, source.agent, source.context, source.analyzer)
         binding.follows_session = source.follows_session
     if find_analyzer(analyzer) is not None:

@@ -41,6 +41,8 @@ class _Plan:
     nodes: list[tuple[Message, Sequence[str]]] = field(default_factory=list)
     replayed: dict[str, str] = field(default_factory=dict)
     """Those that were read from the past, and so may be in the engine already, each with its conversation's root."""
+    successes: dict[str, str] = field(default_factory=dict)
+    """By node, the action of each success that was read from the past. `granted` counts these."""
 
 
 _plans: weakref.WeakKeyDictionary[Session, _Plan] = weakref.WeakKeyDictionary()
@@ -133,6 +135,8 @@ class _Reader:
         message = Message("tool", shown, key=event.id, agent=self.agent, tool=action.tool_name, args=args, error=error)
         parents = [self.nodes[action.id]]
         if past is not None:
+            if not error:
+                self.plan.successes[message.id] = action.id
             parents += [self._restore(source, action) for source in past.consumed.get(action.id, ())]
         elif isinstance(event, ObservationEvent) and not isinstance(action.action, FinishAction | ThinkAction):
             message = message.unattributed("a result that no checked call produced")
@@ -211,6 +215,10 @@ class Recorder:
             self.catch_up()
             return self._reader.last_turn, self._reader.last_event
 
+    def past_successes(self) -> list[str]:
+        with self._lock:
+            return list(self._plan.successes.values())
+
     def catch_up(self) -> None:
         with self._lock:
             reader = self._reader
@@ -244,6 +252,7 @@ class Recorder:
             # An engine that knows this conversation would know a genuine result too. This one was edited or forged.
             if message.role == "tool" and not message.call and self._plan.replayed.get(message.id) in held:
                 message = message.unattributed(UNRECORDED)
+                self._plan.successes.pop(message.id, None)
             self._session.add(message, parents)
         self._plan.nodes.clear()
         self._plan.replayed.clear()

@@ -78,5 +78,5 @@ def connect(conversation: LocalConversation, analyzer: ForebearSecurityAnalyzer,
         session = Session(analyzer.policy, config=analyzer.config, id=id, end_on_exit=False)
     if binding is not None:
         run(binding.flush())
-    saved.set_session(conversation.state, session.id)
+    saved.update(conversation.state, session=session.id)
     return Binding(conversation, session, analyzer.agent_id, analyzer.context, analyzer)
