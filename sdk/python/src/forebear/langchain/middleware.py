@@ -7,17 +7,17 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.tools import BaseTool
-from langgraph.errors import GraphBubbleUp
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
 from forebear import steps
 from forebear.approval import Approver
 from forebear.errors import ForebearError, UnsupportedError
-from forebear.langchain import tools
+from forebear.langchain import stamps, tools
 from forebear.langchain.runs import Options, Run, current_run
 from forebear.langchain.tools import Dispatch
-from forebear.langchain.transcript import turn_before
+from forebear.langchain.transcript import call_key, turn_before
 from forebear.patching import holding
 from forebear.policy import Policy, PolicyLike
 from forebear.scope import Scope, active_session
@@ -75,8 +75,12 @@ class ForebearMiddleware(AgentMiddleware[Any, Any]):
         if (run := self._run()) is None:
             return handler(request)
         dispatch = steps.run(_dispatch(run, request))
-        with _dispatching(dispatch, request):
-            response = _refusal(dispatch, request) or handler(request)
+        try:
+            with _dispatching(dispatch):
+                response = _refusal(dispatch, request) or handler(request)
+        except GraphInterrupt:
+            steps.run(dispatch.pause())
+            raise
         return _record_response(dispatch, request, response)
 
     async def awrap_tool_call(
@@ -85,8 +89,12 @@ class ForebearMiddleware(AgentMiddleware[Any, Any]):
         if (run := self._run()) is None:
             return await handler(request)
         dispatch = await steps.arun(_dispatch(run, request))
-        with _dispatching(dispatch, request):
-            response = _refusal(dispatch, request) or await handler(request)
+        try:
+            with _dispatching(dispatch):
+                response = _refusal(dispatch, request) or await handler(request)
+        except GraphInterrupt:
+            await steps.arun(dispatch.pause())
+            raise
         return _record_response(dispatch, request, response)
 
     def _run(self) -> Run | None:
@@ -97,7 +105,9 @@ class ForebearMiddleware(AgentMiddleware[Any, Any]):
 
     def _request_nodes(self, run: Run, request: ModelRequest[Any]) -> Steps[list[str]]:
         self._refuse_provider_tools(request.tools)
-        return run.transcript.request(request, run.prompt, run.system_prompt)
+        if not run.prompt.author:  # A sub-agent's caller has done so.
+            yield from stamps.verify_thread(request.state["messages"], run.session)
+        return (yield from run.transcript.request(request, run.prompt, run.system_prompt))
 
     def _refuse_provider_tools(self, offered: Sequence[BaseTool | dict[str, Any]]) -> None:
         for tool in offered:
@@ -130,7 +140,7 @@ def _dispatch(run: Run, request: ToolCallRequest) -> Steps[Dispatch]:
         inputs = yield from run.transcript.history(messages, run.prompt)
     elif not all(inputs := run.transcript.known([messages[turn]])):
         inputs = [(yield from run.transcript.history(messages, run.prompt))[turn]]
-    dispatch = Dispatch(run, request.tool, inputs)
+    dispatch = Dispatch(run, request.tool, inputs, call_key(inputs[-1] if inputs else "", request.tool_call["id"]))
     if request.tool is not None and not tools.passes_through_run(request.tool):
         yield from dispatch.authorize(request.tool.name, request.tool_call["args"])
     return dispatch
@@ -142,7 +152,7 @@ def _refusal(dispatch: Dispatch, request: ToolCallRequest) -> ToolMessage | None
 
 
 @contextmanager
-def _dispatching(dispatch: Dispatch, request: ToolCallRequest) -> Iterator[None]:
+def _dispatching(dispatch: Dispatch) -> Iterator[None]:
     try:
         with (
             holding(tools.current_dispatch, dispatch),
@@ -153,7 +163,7 @@ def _dispatching(dispatch: Dispatch, request: ToolCallRequest) -> Iterator[None]
         raise  # An interrupt is no outcome: the tool runs, and is checked, again on resuming.
     except BaseException as error:
         if dispatch.call is not None:
-            _note(dispatch, request, dispatch.call.record_failure(error))
+            _note(dispatch, dispatch.call.record_failure(error))
         raise
 
 
@@ -162,19 +172,18 @@ def _record_response(dispatch: Dispatch, request: ToolCallRequest, response: Any
     parents = dispatch.inputs if call is None else call.consumed
     for message in _messages(response):
         if isinstance(message, ToolMessage) and message.tool_call_id == request.tool_call["id"]:
-            _note(dispatch, request, run.transcript.made(message, parents, run.agent, call))
+            _note(dispatch, run.transcript.made(message, parents, run.agent, call))
             call = None
         else:
             run.transcript.rewritten(message, (), run.agent, parents)
     if call is not None:  # A Command that hands off to the parent graph need not hold a message.
-        _note(dispatch, request, call.record_result(""))
+        _note(dispatch, call.record_result(""))
     return response
 
 
-def _note(dispatch: Dispatch, request: ToolCallRequest, node: str) -> None:
+def _note(dispatch: Dispatch, node: str) -> None:
     dispatch.run.answer.append(node)
-    for turn in dispatch.inputs[-1:]:
-        dispatch.run.transcript.note_outcome(turn, request.tool_call["id"] or "", node)
+    dispatch.run.transcript.note_outcome(dispatch.key, node)
 
 
 def _messages(response: Any) -> Iterator[BaseMessage]:

@@ -14,7 +14,7 @@ from langchain_core.tools import BaseTool
 from forebear import steps, threads
 from forebear.call import Call
 from forebear.errors import Blocked, UnsupportedError
-from forebear.langchain import runs
+from forebear.langchain import interrupts, runs
 from forebear.langchain.transcript import text_of
 from forebear.patching import Method, around, holding
 from forebear.scope import active_session
@@ -32,15 +32,23 @@ class Dispatch:
     run: runs.Run
     tool: BaseTool | None
     inputs: Sequence[str]
+    key: str
     call: Call | None = None
     reached: bool = False
 
     def authorize(self, name: str, args: object) -> Steps[Call]:
         run = self.run
+        # A turn that this very run made cannot have been interrupted before.
+        is_new = any(turn in run.answer for turn in self.inputs[-1:])
+        paused = "" if is_new else (yield from interrupts.resume(run.session, self.key))
         self.call = yield from run.session.authorize_steps(
-            name, args, self.inputs, run.agent, run.options.context, approver=run.options.approver
+            name, args, self.inputs, run.agent, run.options.context, approver=run.options.approver, call_id=paused
         )
         return self.call
+
+    def pause(self) -> Steps[None]:
+        if self.call is not None and self.call.allowed:
+            yield from interrupts.pause(self.run.session, self.key, self.call.id)
 
 
 current_dispatch: ContextVar[Dispatch | None] = ContextVar("forebear_langchain_dispatch", default=None)

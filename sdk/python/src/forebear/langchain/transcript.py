@@ -13,6 +13,7 @@ from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
 
 from forebear.call import Call
+from forebear.langchain import stamps
 from forebear.message import UNNAMED_TOOL, UNRECORDED, Message, Role, ToolCall
 from forebear.sessions import Session
 from forebear.steps import Steps
@@ -59,7 +60,7 @@ class Transcript:
         self._session: Session = weakref.proxy(session)
         self._seen: dict[str | None, _Seen] = {}
         self._histories: dict[str | None, _History] = {}  # By the first message's id.
-        self._outcomes: dict[tuple[str, str], list[str]] = {}  # By the model turn's node and the call's id.
+        self._outcomes: dict[str, list[str]] = {}  # By call_key.
 
     def known(self, messages: Iterable[BaseMessage]) -> list[str]:
         """Returns each message's node, or "" for one that is new or changed."""
@@ -103,6 +104,7 @@ class Transcript:
             for index in range(start, len(nodes))
             if not nodes[index]
         }
+        stamps.verify((messages[index] for index in new), self._session)
         yield from self._session.recall_steps(message.id for message in new.values())
         for index, described in new.items():
             message = messages[index]
@@ -112,7 +114,7 @@ class Transcript:
             if not self._session.has(described.id):
                 earlier = self._earlier_forms(message)
                 if isinstance(message, ToolMessage) and (turn := turn_before(messages, index)) is not None:
-                    earlier += self._outcomes.get((nodes[turn], message.tool_call_id), ())
+                    earlier += self._outcomes.get(call_key(nodes[turn], message.tool_call_id), ())
                 if given:
                     self._session.add(described, [*earlier, *prompt.parents])
                 else:
@@ -168,14 +170,15 @@ class Transcript:
         described = _describe(message, message.id, agent)
         self._derive(message, described, [*(self._earlier_forms(message) or parents), *also])
 
-    def note_outcome(self, turn: str, call_id: str, node: str) -> None:
+    def note_outcome(self, key: str, node: str) -> None:
         """Notes a call's outcome, since an outer middleware may put a message of its own in its place."""
-        self._outcomes.setdefault((turn, call_id), []).append(node)
+        self._outcomes.setdefault(key, []).append(node)
 
     def _derive(self, message: BaseMessage, described: Message, parents: Sequence[str]) -> str:
         if described.role in ("user", "system") and not self._is_users(message):
             message.response_metadata = {**message.response_metadata, _DERIVED: True}
             described = described.written_by(described.agent)
+        stamps.stamp(message, self._session)
         if not self._session.has(described.id):
             self._session.add(described, parents)
         return self._remember(message, described)
@@ -241,6 +244,11 @@ def _describe(message: BaseMessage, key: str, agent: str, asked: ToolCall | None
 
 def _calls(message: BaseMessage) -> list[ToolCall]:
     return [ToolCall(call["id"] or "", call["name"], call["args"]) for call in getattr(message, "tool_calls", ())]
+
+
+def call_key(turn: str, call_id: str | None) -> str:
+    """Names a model's call by the node of its turn too, since call ids repeat."""
+    return f"{turn}/{call_id or ''}"
 
 
 def turn_before(messages: Sequence[BaseMessage], index: int) -> int | None:
