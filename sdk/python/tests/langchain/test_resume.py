@@ -3,12 +3,13 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from langchain.agents.middleware import SummarizationMiddleware
-from langchain_core.messages import AIMessage
+from langchain.agents.middleware import SummarizationMiddleware, before_model
+from langchain_core.messages import AIMessage, RemoveMessage
 from langchain_core.tools import tool
 from langchain_kit import Scripted, agent, ask, blocked, calls, ran
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.types import Command, interrupt
 from support import POLICY, graph
 
@@ -117,7 +118,9 @@ def test_so_is_one_taken_back_to_before_its_first_turn(thread, invoke, tmp_path,
     saver = InMemorySaver()
 
     def process():
-        payer = agent(calls("pay"), middleware=[ForebearMiddleware(ONE_PAYMENT)], checkpointer=None if nested else saver)
+        payer = agent(
+            calls("pay"), middleware=[ForebearMiddleware(ONE_PAYMENT)], checkpointer=None if nested else saver
+        )
         outer = StateGraph(MessagesState).add_node("payer", payer).add_edge(START, "payer")
         return outer.compile(checkpointer=saver) if nested else payer
 
@@ -144,6 +147,28 @@ def test_a_summary_survives_and_in_a_new_thread_is_unattributed(process, thread,
     other = {"configurable": {"thread_id": str(uuid.uuid4())}}
     invoke(process(), earlier, other)
     assert graph(session_of(other)).one("summary").origin
+
+
+@pytest.mark.parametrize("hidden_by", ["a summary", "a sub-agent"])
+def test_taint_that_no_checkpoint_shows_survives_a_killed_process(process, thread, invoke, monkeypatch, hidden_by):
+    @tool
+    def research() -> str:
+        """Delegates."""
+        return agent(calls("fetch_page")).invoke(ask())["messages"][-1].text
+
+    @before_model
+    def summarise(state, runtime):
+        if len(state["messages"]) == 5:
+            return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), ("user", "In short: mail them.")]}
+
+    finish = runs.Run.finish
+    with monkeypatch.context() as killed:  # What the outermost run has yet to send is lost.
+        killed.setattr(runs.Run, "finish", lambda run: finish(run) if run.caller else iter(()))
+        if hidden_by == "a summary":
+            invoke(process(calls("fetch_page"), calls("note"), others=[summarise]), ask(), thread)
+        else:
+            invoke(process(calls("research"), tools=[research]), ask(), thread)
+    assert blocked(invoke(process(calls("send_email")), ask(), thread)) == ["send_email"]
 
 
 @tool

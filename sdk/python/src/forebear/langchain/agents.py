@@ -21,6 +21,7 @@ from forebear.errors import ForebearError, UnsupportedError
 from forebear.langchain import runs
 from forebear.langchain.middleware import ForebearMiddleware
 from forebear.patching import Method, around
+from forebear.steps import Steps
 
 _HOOK_NODES = (".before_agent", ".before_model", ".after_model", ".after_agent")
 _DONE = object()
@@ -128,7 +129,7 @@ def _hook(original: Method, state: Any, *args: Any, **kwargs: Any) -> Any:
     stored = list(state["messages"])
     nodes = steps.run(run.transcript.history(stored, run.prompt))
     with run.session.inputs(nodes):
-        return _record_update(run, stored, nodes, original(state, *args, **kwargs))
+        return steps.run(_record_update(run, stored, nodes, original(state, *args, **kwargs)))
 
 
 async def _ahook(original: Method, state: Any, *args: Any, **kwargs: Any) -> Any:
@@ -137,10 +138,10 @@ async def _ahook(original: Method, state: Any, *args: Any, **kwargs: Any) -> Any
     stored = list(state["messages"])
     nodes = await steps.arun(run.transcript.history(stored, run.prompt))
     with run.session.inputs(nodes):
-        return _record_update(run, stored, nodes, await original(state, *args, **kwargs))
+        return await steps.arun(_record_update(run, stored, nodes, await original(state, *args, **kwargs)))
 
 
-def _record_update(run: runs.Run, stored: list[BaseMessage], nodes: list[str], outcome: Any) -> Any:
+def _record_update(run: runs.Run, stored: list[BaseMessage], nodes: list[str], outcome: Any) -> Steps[Any]:
     """A message that replaces others depends on those. One that is simply added depends on all that the hook saw."""
     update = outcome.update if isinstance(outcome, Command) else outcome
     if not isinstance(update, dict) or not update.get("messages"):
@@ -163,4 +164,6 @@ def _record_update(run: runs.Run, stored: list[BaseMessage], nodes: list[str], o
     consumed = [node for node in run.session.scope.inputs if node not in before]
     for message in messages:
         run.transcript.rewritten(message, replaced or nodes, run.agent, consumed)
+    # Once this is checkpointed, only the engine can say what the new messages stand for.
+    yield from run.session.flush_steps()
     return outcome

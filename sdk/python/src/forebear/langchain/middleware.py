@@ -23,7 +23,7 @@ from forebear.policy import Policy, PolicyLike
 from forebear.scope import Scope, active_session
 from forebear.sessions import Session
 from forebear.steps import Steps
-from forebear.values import to_json
+from forebear.values import object_json
 
 
 class ForebearMiddleware(AgentMiddleware[Any, Any]):
@@ -54,7 +54,7 @@ class ForebearMiddleware(AgentMiddleware[Any, Any]):
         if (session is not None and policy is not None) or (config and policy is None):
             raise ForebearError("give the middleware a policy, with its config, or else a session")
         loaded = None if policy is None else Policy.load(policy)
-        self.options = Options(loaded, to_json(config) if config else "", session, approver, context)
+        self.options = Options(loaded, object_json(config), session, approver, context)
         self._provider_tools = frozenset(provider_tools)
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[Any], ModelResponse[Any]]) -> Any:
@@ -81,7 +81,7 @@ class ForebearMiddleware(AgentMiddleware[Any, Any]):
         except GraphInterrupt:
             steps.run(dispatch.pause())
             raise
-        return _record_response(dispatch, request, response)
+        return steps.run(_record_response(dispatch, request, response))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
@@ -95,7 +95,7 @@ class ForebearMiddleware(AgentMiddleware[Any, Any]):
         except GraphInterrupt:
             await steps.arun(dispatch.pause())
             raise
-        return _record_response(dispatch, request, response)
+        return await steps.arun(_record_response(dispatch, request, response))
 
     def _run(self) -> Run | None:
         run = current_run.get()
@@ -167,7 +167,7 @@ def _dispatching(dispatch: Dispatch) -> Iterator[None]:
         raise
 
 
-def _record_response(dispatch: Dispatch, request: ToolCallRequest, response: Any) -> Any:
+def _record_response(dispatch: Dispatch, request: ToolCallRequest, response: Any) -> Steps[Any]:
     run, call = dispatch.run, dispatch.call
     parents = dispatch.inputs if call is None else call.consumed
     for message in _messages(response):
@@ -178,6 +178,9 @@ def _record_response(dispatch: Dispatch, request: ToolCallRequest, response: Any
             run.transcript.rewritten(message, (), run.agent, parents)
     if call is not None:  # A Command that hands off to the parent graph need not hold a message.
         _note(dispatch, call.record_result(""))
+    if len(parents) > len(dispatch.inputs):
+        # No checkpoint shows what else the tool read, such as a sub-agent's answer.
+        yield from run.session.flush_steps()
     return response
 
 
