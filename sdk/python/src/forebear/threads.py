@@ -62,5 +62,5 @@ def _submit(original: Method, pool: ThreadPoolExecutor, work: Method, /, *args: 
         return original(pool, job)
 
 
-Thread.start = around(Thread.start, _start)  # type: ignore[method-assign,assignment]
+Thread.start = around(Thread.start, _start)  # type: ignore[method-assign]
 ThreadPoolExecutor.submit = around(ThreadPoolExecutor.submit, _submit)  # type: ignore[method-assign]

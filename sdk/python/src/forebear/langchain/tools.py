@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +17,7 @@ from forebear.errors import Blocked, UnsupportedError
 from forebear.langchain import interrupts, runs
 from forebear.langchain.transcript import text_of
 from forebear.patching import Method, around, holding
-from forebear.scope import active_session
+from forebear.scope import Scope, active_session
 from forebear.sessions import Session
 from forebear.steps import Steps
 from forebear.values import is_error
@@ -86,7 +86,7 @@ def _run(original: Method, tool: BaseTool, tool_input: Any, *args: Any, **kwargs
     if admission.call.allowed:
         with admission.watching():
             admission.output = original(tool, tool_input, *args, **kwargs)
-    return admission.conclude()
+    return steps.run(admission.conclude())
 
 
 async def _arun(original: Method, tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
@@ -96,36 +96,32 @@ async def _arun(original: Method, tool: BaseTool, tool_input: Any, *args: Any, *
     if admission.call.allowed:
         with admission.watching():
             admission.output = await original(tool, tool_input, *args, **kwargs)
-    return admission.conclude()
+    return await steps.arun(admission.conclude())
 
 
 @dataclass
 class _Admission:
     call: Call
     call_id: str | None
-    session: Session | None
-    """Set for a call that code made directly. Like a guarded function's, its result goes to the caller's scope."""
+    caller: Scope | None
+    """Set for a call that code made directly. Like a guarded function's, its outcome goes to that code's scope."""
     ambiguous: bool = False
     """With handle_tool_error and no call id, a failure is a bare string like any success."""
     output: Any = None
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        try:
-            with running(self.call):
-                yield
-        except BaseException as error:
-            if self.session is not None:
-                self.session.scope.advance(self.call.record_failure(error), self.call.inputs)
-            raise
+        with nullcontext() if self.caller is None else self.call.raising_to(self.caller), running(self.call):
+            yield
 
-    def conclude(self) -> Any:
+    def conclude(self) -> Steps[Any]:
         call, output = self.call, self.output
-        if self.session is not None:
+        if self.caller is not None and not call.allowed:
+            call.refused(self.caller)
+        elif self.caller is not None:
             result = text_of(output) if isinstance(output, BaseMessage) else output
             failed = getattr(output, "status", "") == "error" or is_error(result) or self.ambiguous
-            node = call.record_result(result, error=failed) if call.allowed else call.record_blocked()
-            self.session.scope.advance(node, call.inputs)
+            yield from call.returned(self.caller, result, error=failed)
         if call.allowed:
             return output
         if self.call_id is None:
@@ -163,7 +159,7 @@ def _admit(tool: BaseTool, tool_input: Any, options: dict[str, Any]) -> Steps[_A
     args = _arguments(tool, tool_input, call_id)
     call = yield from session.authorize_steps(tool.name, args, context=context, approver=approver)
     ambiguous = call_id is None and bool(tool.handle_tool_error or tool.handle_validation_error)
-    return _Admission(call, call_id, session, ambiguous)
+    return _Admission(call, call_id, session.scope, ambiguous)
 
 
 def _arguments(tool: BaseTool, tool_input: Any, call_id: str | None) -> dict[str, Any]:

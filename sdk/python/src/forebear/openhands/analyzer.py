@@ -15,17 +15,13 @@ from forebear.openhands import events
 from forebear.openhands.binding import NOT_CONNECTED, Binding, binding_of, bindings, current_binding, failure
 from forebear.policy import Policy, PolicyLike
 from forebear.sessions import Session
-from forebear.values import to_json
+from forebear.values import object_json
 
 DEFAULT_POLICY = "std/governance"
 
 
 def _policy(value: Any) -> object:
     return value if value is None or isinstance(value, dict) else Policy.load(value)
-
-
-def _json(value: object) -> str:
-    return value if isinstance(value, str) else to_json(value) if value else ""
 
 
 class ForebearSecurityAnalyzer(SecurityAnalyzerBase):
@@ -41,7 +37,7 @@ class ForebearSecurityAnalyzer(SecurityAnalyzerBase):
         None, validation_alias=AliasChoices("policy", "constitution")
     )
     """Without one: the policy of the surrounding `forebear.session`, or else `std/governance`."""
-    config: Annotated[str, BeforeValidator(_json)] = ""
+    config: Annotated[str, BeforeValidator(object_json)] = ""
     context: dict[str, Any] = Field(default_factory=dict)
     """Facts sent with every check, such as the `env` that a constitution's conditions test."""
     agent_id: str = "agent"

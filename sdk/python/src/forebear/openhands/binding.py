@@ -157,14 +157,10 @@ class Binding:
         if not call.allowed:
             raise Blocked(tool, call.decision)
         self.grants.add(call)
-        try:
-            with self._admitted(Running(self, action, call)):
-                observation = body()
-        except BaseException as error:
-            scope.advance(call.record_failure(error), call.inputs)
-            raise
+        with call.raising_to(scope), self._admitted(Running(self, action, call)):
+            observation = body()
         shown = events.observation_text(observation)
-        scope.advance(call.record_result(shown, error=events.failed(observation, shown)), call.inputs)
+        run(call.returned(scope, shown, error=events.failed(observation, shown)))
         return observation
 
     def _authorize(

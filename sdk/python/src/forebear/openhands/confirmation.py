@@ -1,6 +1,5 @@
 """Settles the actions that wait when OpenHands pauses for confirmation."""
 
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -11,13 +10,12 @@ from openhands.sdk.event import ActionEvent, Event
 from openhands.sdk.event.security import SecurityAnalysisEvent
 from openhands.sdk.security.risk import SecurityRisk
 
+from forebear.approval import consult
 from forebear.decision import Decision
 from forebear.errors import ForebearError, UnsupportedError
 from forebear.openhands.analyzer import ForebearSecurityAnalyzer
 from forebear.openhands.binding import NOT_CONNECTED, binding_of
-from forebear.steps import invoke, run
-
-logger = logging.getLogger("forebear")
+from forebear.steps import run
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,9 @@ def resolve_confirmation(
         elif not decision.allowed or state.confirmation_policy.should_confirm(risks.get(action.id, SecurityRisk.HIGH)):
             review.append(PendingAction(action, decision))
 
-    refusal = _ask(approve, review) if review else ""
+    refusal = "there is no approver"
+    if review and approve is not None:
+        refusal = run(consult(lambda: approve(list(review))))
     for item in review:
         if refusal:
             rejected[item.action.id] = item.decision.refused(refusal).blocked_text(item.action.tool_name)
@@ -80,14 +80,3 @@ def resolve_confirmation(
 def _recorded_risks(branch: Sequence[Event]) -> dict[str, SecurityRisk]:
     """Returns the risks for which OpenHands paused. Another analyzer in an ensemble may have raised them."""
     return next((event.risks for event in reversed(branch) if isinstance(event, SecurityAnalysisEvent)), {})
-
-
-def _ask(approve: Callable[[Sequence[PendingAction]], object] | None, review: list[PendingAction]) -> str:
-    """Returns why the actions were not approved, or nothing if they were."""
-    if approve is None:
-        return "there is no approver"
-    try:
-        return "" if run(invoke(lambda: approve(list(review)))) is True else "the approver rejected it"
-    except Exception as error:
-        logger.warning("the approver raised %s", type(error).__name__)
-        return "the approver failed"

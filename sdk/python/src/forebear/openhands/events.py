@@ -1,10 +1,6 @@
 """What a policy sees of each OpenHands event."""
 
-from openhands.sdk.event import (
-    ActionEvent,
-    LLMConvertibleEvent,
-    ObservationEvent,
-)
+from openhands.sdk.event import ActionEvent, LLMConvertibleEvent, ObservationEvent
 from openhands.sdk.llm import content_to_str
 from openhands.sdk.mcp.definition import MCPToolAction, MCPToolObservation
 from openhands.sdk.tool import Action, Observation

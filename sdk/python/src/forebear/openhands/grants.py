@@ -80,7 +80,7 @@ class GrantLog:
 
     def _read(self) -> Iterator[_Grant]:
         for path in filter(Path.exists, self._paths):
-            for line in path.read_bytes().splitlines():
+            for line in path.read_text("utf-8-sig", "replace").split("\n"):
                 try:
                     yield _Grant.model_validate_json(line)
                 except ValidationError as error:
