@@ -14,6 +14,9 @@ import (
 
 // ServeHTTP implements http.Handler.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.ProtoMajor == 2 {
+		growStack(0)
+	}
 	if err := checkOrigin(r); err != nil {
 		s.refuse(w, r, connect.CodePermissionDenied, err)
 		return
@@ -30,6 +33,15 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} else {
 		s.pages.ServeHTTP(w, r)
 	}
+}
+
+// growStack has the runtime enlarge a goroutine's stack now, while there is little to copy. HTTP/2 starts
+// a goroutine for each request, which would otherwise double its stack several times, deep within a check.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [12 << 10]byte
+	return room[i]
 }
 
 var sameOrigin http.CrossOriginProtection

@@ -13,11 +13,9 @@ import (
 	"github.com/forebear-dev/forebear/rpc/page"
 )
 
-func init() {
-	extend(func(s *Server) {
-		page.Mount(s.pages)
-		s.handle("POST "+page.ViewPath, auth.Read, http.HandlerFunc(s.serveView))
-	})
+func (s *Server) mountPage() {
+	page.Mount(s.pages)
+	s.handle("POST "+page.ViewPath, auth.Read, http.HandlerFunc(s.serveView))
 }
 
 // serveView has the time limit, the telemetry and the errors of an RPC.

@@ -14,6 +14,8 @@ import (
 
 	"github.com/forebear-dev/forebear/rpc/auth"
 	"github.com/forebear-dev/forebear/rpc/gen/forebear/v1/forebearv1connect"
+	"github.com/forebear-dev/forebear/rpc/sasy"
+	"github.com/forebear-dev/forebear/rpc/sasy/sasypb/sasypbconnect"
 )
 
 // A route is a procedure, and who may call it.
@@ -24,17 +26,6 @@ type route struct {
 
 // permissions says who may call each method of a service, by the method's name.
 type permissions map[string]auth.Permission
-
-// extensions mount what has a file of its own in this package:
-//
-//	func init() {
-//		extend(func(s *Server) {
-//			s.mount(permissions{"Why": auth.Read})(forebearv1connect.NewWhyServiceHandler(why.New(s.Service), s.handlerOptions...))
-//		})
-//	}
-var extensions []func(*Server)
-
-func extend(mount func(*Server)) { extensions = append(extensions, mount) }
 
 // mount serves the listed methods of a service, given the two results of its generated constructor.
 func (s *Server) mount(methods permissions) func(path string, handler http.Handler) {
@@ -80,6 +71,8 @@ func (s *Server) mountServices() {
 		"GetApproval":    auth.Read,
 		"SettleApproval": auth.Approve,
 	})(forebearv1connect.NewApprovalServiceHandler(s.Service, s.handlerOptions...))
+	s.mount(permissions{"Why": auth.Read})(forebearv1connect.NewWhyServiceHandler(s.Service, s.handlerOptions...))
+	s.mount(permissions{"Diff": auth.Read})(forebearv1connect.NewDiffServiceHandler(s.Service, s.handlerOptions...))
 	s.mount(permissions{"Send": auth.Act})(forebearv1connect.NewEgressServiceHandler(s.Service, s.handlerOptions...))
 	s.mount(permissions{
 		"GetIdentity":      auth.AnyRole,
@@ -92,6 +85,27 @@ func (s *Server) mountServices() {
 		"DeleteCredential": auth.Manage,
 		"Backup":           auth.Operate,
 	})(forebearv1connect.NewAdminServiceHandler(s.Service, s.handlerOptions...))
+}
+
+func (s *Server) mountSASY() {
+	handler := sasy.New(s.Service)
+	s.mount(permissions{
+		"ResolveSnapshots":               auth.Act,
+		"ResolveEvents":                  auth.Act,
+		"RegisterEvents":                 auth.Act,
+		"RegisterEventsWithDependencies": auth.Act,
+		"RegisterDependencies":           auth.Act,
+		"BackwardSlice":                  auth.Read,
+		"ForwardSlice":                   auth.Read,
+	})(sasypbconnect.NewObservabilityHandler(handler, s.handlerOptions...))
+	s.mount(permissions{
+		"SetPolicy":            auth.Act, // A tenant's default needs auth.Manage too.
+		"UpdatePolicyMetadata": auth.Act,
+		"EndSession":           auth.Act,
+		"ValidatePolicy":       auth.Read,
+		"GetEvaluatorStatus":   auth.Read,
+	})(sasypbconnect.NewPolicyEngineHandler(handler, s.handlerOptions...))
+	s.mount(permissions{"CheckToolCall": auth.Act, "ProxyHTTP": auth.Act})(sasypbconnect.NewRMProxyHandler(handler, s.handlerOptions...))
 }
 
 // mountOperations serves health to anybody, and reflection and metrics to those with a key.

@@ -80,9 +80,8 @@ func New(m *monitor.Monitor, options Options) (*Server, error) {
 	s.errorWriter = connect.NewErrorWriter(s.handlerOptions...)
 	s.mountServices()
 	s.mountOperations()
-	for _, extension := range extensions {
-		extension(s)
-	}
+	s.mountSASY()
+	s.mountPage()
 	return s, nil
 }
 
