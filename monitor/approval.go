@@ -135,7 +135,7 @@ func (t Tenant) settle(id string, state ApprovalState, principal, note string) (
 	return a, nil
 }
 
-// binding stands for all that an approval is bound to: the action, who asked, and the set of inputs.
+// binding stands for all that an approval is bound to: the action with its context, who asked, and the set of inputs.
 func (s *scene) binding() digest {
 	q := &s.request
 	call := callDigest(q.Tool, q.Args, s.args)
@@ -147,7 +147,11 @@ func (s *scene) binding() digest {
 	for _, position := range s.positions {
 		data = wire.AppendInt(data, int(position))
 	}
-	return sha256.Sum256(data)
+	bound := digest(sha256.Sum256(data))
+	if q.Agent == "" && len(q.Context) == 0 {
+		return bound // As format 1 stores it.
+	}
+	return bound.with(q.Agent, string(appendMap(nil, q.Context, appendValue)))
 }
 
 // consult settles an Ask by the approval for the same action, or asks for one. It returns the changes

@@ -39,6 +39,8 @@ func TestAnApprovalIsBoundToTheExactCall(t *testing.T) {
 		func(r *Request) { r.Args = pay("7", 501).Args },
 		func(r *Request) { r.Inputs = []string{"m1"} },
 		func(r *Request) { r.Caller = "boss" },
+		func(r *Request) { r.Agent = "another" },
+		func(r *Request) { r.Context = contextOf(`{"cwd":"/"}`) },
 	} {
 		changed := request
 		change(&changed)
