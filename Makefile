@@ -27,7 +27,7 @@ test-sasy:
 	$(MAKE) -C rpc/sasy test
 
 build:
-	CGO_ENABLED=0 go build -o bin/forebear ./cmd/forebear
+	CGO_ENABLED=0 go build -buildvcs=auto -o bin/forebear ./cmd/forebear
 
 # Forebear beside its peers. `make bench PEERS='-chart ../../docs/images/history.svg'` redraws the chart.
 bench: build $(SASY_GUARD)

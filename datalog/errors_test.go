@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/forebear-dev/forebear/datalog"
+	"github.com/forebear-dev/forebear/datalog/naive"
 	"github.com/forebear-dev/forebear/datalog/syntax"
-	"github.com/forebear-dev/forebear/internal/naive"
 )
 
 func TestCompileErrorHasPositionLineAndHint(t *testing.T) {

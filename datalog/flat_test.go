@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/forebear-dev/forebear/datalog"
-	"github.com/forebear-dev/forebear/internal/naive"
+	"github.com/forebear-dev/forebear/datalog/naive"
 )
 
 // Each of these must be decided on a long history with a budget that would not cover a walk of it, and

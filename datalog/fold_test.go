@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/forebear-dev/forebear/datalog/naive"
 	"github.com/forebear-dev/forebear/datalog/value"
-	"github.com/forebear-dev/forebear/internal/naive"
 )
 
 // The oracle cannot afford histories long enough to fill a trie, so the remembered folds are checked here

@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"github.com/forebear-dev/forebear/datalog"
+	"github.com/forebear-dev/forebear/datalog/naive"
 	"github.com/forebear-dev/forebear/datalog/schema"
 	"github.com/forebear-dev/forebear/datalog/syntax"
 	"github.com/forebear-dev/forebear/datalog/value"
-	"github.com/forebear-dev/forebear/internal/naive"
 	"github.com/forebear-dev/forebear/internal/posset"
 )
 

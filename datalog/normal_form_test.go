@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/forebear-dev/forebear/datalog"
-	"github.com/forebear-dev/forebear/internal/naive"
+	"github.com/forebear-dev/forebear/datalog/naive"
 )
 
 // The naive evaluator shares package analysis with the real one, so what that decides is pinned here.

@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/forebear-dev/forebear/datalog"
+	"github.com/forebear-dev/forebear/datalog/naive"
 	"github.com/forebear-dev/forebear/datalog/syntax"
 	"github.com/forebear-dev/forebear/datalog/value"
-	"github.com/forebear-dev/forebear/internal/naive"
 )
 
 var (

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/forebear-dev/forebear/datalog"
+	"github.com/forebear-dev/forebear/datalog/naive"
 	"github.com/forebear-dev/forebear/datalog/value"
-	"github.com/forebear-dev/forebear/internal/naive"
 )
 
 // chain is a conversation in which tool "a" returns once for each of some arguments.

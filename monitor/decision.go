@@ -1,6 +1,9 @@
 package monitor
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // A Verdict is the answer to a Request. The zero Verdict is Deny, and a lower one is stricter.
 type Verdict uint8
@@ -60,6 +63,18 @@ type Decision struct {
 
 // Allowed reports whether the action may run.
 func (o Outcome) Allowed() bool { return o.Verdict == Allow }
+
+// Summary is the reasons and suggestions in one line, as a model whose call was stopped is told them.
+func (o Outcome) Summary() string {
+	var texts []string
+	for _, reason := range o.Reasons {
+		texts = append(texts, reason.Text)
+	}
+	for _, suggestion := range o.Suggestions {
+		texts = append(texts, "suggestion: "+suggestion.Text)
+	}
+	return strings.Join(texts, "; ")
+}
 
 // An Entry is a stored decision, with all that is needed to derive it again.
 type Entry struct {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/forebear-dev/forebear/internal/naive"
+	"github.com/forebear-dev/forebear/datalog/naive"
 )
 
 // Random policies with shuffled conditions, on random graphs, in a real store whose cache holds one session

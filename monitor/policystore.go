@@ -17,19 +17,21 @@ type policyStore struct {
 	db        *kv.DB
 	functions []schema.Function
 	compiled  *lru.Cache[string, *Policy]
-	scratch   *lru.Cache[scratchKey, *Policy]
+	scratch   *lru.Cache[policyText, *Policy]
+	goals     *lru.Cache[policyText, preparedGoal]
 }
 
-type scratchKey struct {
-	base  *Policy
-	rules string
+type policyText struct {
+	policy *Policy
+	text   string
 }
 
 func newPolicyStore(db *kv.DB, functions []schema.Function) *policyStore {
 	// Only a size that is not positive is an error.
 	compiled, _ := lru.New[string, *Policy](32)
-	scratch, _ := lru.New[scratchKey, *Policy](4)
-	return &policyStore{db: db, functions: functions, compiled: compiled, scratch: scratch}
+	scratch, _ := lru.New[policyText, *Policy](4)
+	goals, _ := lru.New[policyText, preparedGoal](8)
+	return &policyStore{db: db, functions: functions, compiled: compiled, scratch: scratch, goals: goals}
 }
 
 // StoredPolicy is a policy that has been in force, by its hash, whichever tenant it came from.

@@ -51,16 +51,12 @@ func (l *live) query(ctx context.Context, query *Query) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	goal, err := policy.Source().ParseGoal(&syntax.Source{Name: "query", Text: query.Goal})
-	if err != nil {
-		return Answer{}, err
-	}
-	plan, err := policy.Prepare(datalog.Goal{Cond: goal})
+	plan, err := l.monitor.policies.prepare(policy, query.Goal)
 	if err != nil {
 		return Answer{}, err
 	}
 	st.policies = lineup{server: policy}
-	scene, err := l.stand(st, policy.mentionsLedger(goal))
+	scene, err := l.stand(st, plan.namesLedger)
 	if err != nil {
 		return Answer{}, err
 	}
@@ -70,9 +66,9 @@ func (l *live) query(ctx context.Context, query *Query) (Answer, error) {
 	if err := scene.checkFacts(policy); err != nil {
 		return Answer{}, err
 	}
-	answer := Answer{Columns: plan.Columns}
+	answer := Answer{Columns: slices.Clone(plan.Columns)}
 	err = l.use(policy, func(v *view) error {
-		return v.state.Query(ctx, plan, scene, nil, func(values []value.Value, doubt *datalog.Doubt) bool {
+		return v.state.Query(ctx, plan.Query, scene, nil, func(values []value.Value, doubt *datalog.Doubt) bool {
 			if answer.Truncated = query.Limit > 0 && len(answer.Rows) == query.Limit; answer.Truncated {
 				return false
 			}
@@ -90,18 +86,39 @@ func (l *live) query(ctx context.Context, query *Query) (Answer, error) {
 	return answer, nil
 }
 
+type preparedGoal struct {
+	*datalog.Query
+	namesLedger bool
+}
+
+// prepare plans a goal. The last few are remembered, since a hook or a proxy asks the same one for each call.
+func (s *policyStore) prepare(policy *Policy, text string) (preparedGoal, error) {
+	if plan, found := s.goals.Get(policyText{policy, text}); found {
+		return plan, nil
+	}
+	goal, err := policy.Source().ParseGoal(&syntax.Source{Name: "query", Text: text})
+	if err != nil {
+		return preparedGoal{}, err
+	}
+	plan := preparedGoal{namesLedger: policy.mentionsLedger(goal)}
+	if plan.Query, err = policy.Prepare(datalog.Goal{Cond: goal}); err == nil {
+		s.goals.Add(policyText{policy, text}, plan)
+	}
+	return plan, err
+}
+
 // withRules is a policy with scratch rules. A nil base is the empty policy. The last few are remembered,
 // so that a run of queries builds its indexes once.
 func (s *policyStore) withRules(base *Policy, rules string) (*Policy, error) {
 	if base != nil && rules == "" {
 		return base, nil
 	}
-	if policy, found := s.scratch.Get(scratchKey{base, rules}); found {
+	if policy, found := s.scratch.Get(policyText{base, rules}); found {
 		return policy, nil
 	}
 	policy, err := s.compileRules(base, rules)
 	if err == nil {
-		s.scratch.Add(scratchKey{base, rules}, policy)
+		s.scratch.Add(policyText{base, rules}, policy)
 	}
 	return policy, err
 }

@@ -120,6 +120,15 @@ func (s *Session) End() error {
 	})
 }
 
+// Evict frees the memory that the session takes, for a caller who knows that it will not be used soon. It
+// changes no verdict: the next use loads the session again.
+func (s *Session) Evict() {
+	if l, err := s.lock(); err == nil {
+		defer l.mu.Unlock()
+		l.drop()
+	}
+}
+
 // Delete erases the session, with its decisions and approvals.
 func (s *Session) Delete() error { return s.locked((*live).delete) }
 

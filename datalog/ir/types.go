@@ -14,7 +14,7 @@ type Type struct {
 // with them is unknown, so that "4471" in a policy is not dodged by 4471 in a call.
 type Constants struct {
 	Written value.Kinds // The kinds of those that arrive as they were written.
-	Derived bool        // Some are computed from constants, or taken from inside one. Each stands alone.
+	Derived bool        // Some are computed, taken from inside a constant, or of kinds that vary with a key. Each stands alone.
 }
 
 // A Spread is how much there is to store for a column.

@@ -89,7 +89,7 @@ type Shape uint8
 
 // The shapes.
 const (
-	Rows     Shape = iota // Nothing special.
+	Rows     Shape = iota // If logged, an entry gives it at most one row, unless no policy can name it.
 	Inputs                // (node): the request's inputs, from which Ancestry is reached.
 	Members               // (node): every node in the scope. The host is never asked for its rows.
 	Edges                 // (node, input): direct dependencies.

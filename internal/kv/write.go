@@ -1,6 +1,10 @@
 package kv
 
-import "github.com/cockroachdb/pebble/v2"
+import (
+	"runtime"
+
+	"github.com/cockroachdb/pebble/v2"
+)
 
 const (
 	// A group this large is committed without anyone asking.
@@ -118,6 +122,7 @@ func (db *DB) commitLoop() {
 		case <-db.failed:
 			return
 		}
+		runtime.Gosched() // Writers that are ready to run then share this sync, and do not cost one more.
 		if err := db.commit(); err != nil {
 			db.fail(err)
 			return

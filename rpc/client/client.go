@@ -61,12 +61,12 @@ func New(serverURL string, options Options) (*Client, error) {
 		return nil, err
 	}
 	if options.Transport == nil {
+		// With its own dialer a Transport speaks HTTP/1.1, which in Go answers a small call sooner than HTTP/2.
 		options.Transport = &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
 			DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
 			TLSClientConfig:     options.TLS,
 			TLSHandshakeTimeout: dialTimeout,
-			ForceAttemptHTTP2:   true,
 			DisableCompression:  true,
 			MaxIdleConnsPerHost: idleConnections,
 			IdleConnTimeout:     time.Minute,

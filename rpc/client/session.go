@@ -46,9 +46,7 @@ func (c *Client) NewSession(ctx context.Context, id string, policy *monitor.Poli
 }
 
 func (c *Client) open(ctx context.Context, request *pb.OpenSessionRequest, policy *monitor.Policy) (*Session, error) {
-	if policy != nil {
-		request.Policy, request.ConfigJson = wire.EncodePolicy(policy.Source()), wire.EncodeObject(policy.Config())
-	}
+	request.Policy, request.ConfigJson = bundle(policy)
 	response, err := c.OpenSession(ctx, request)
 	if err != nil {
 		return nil, err

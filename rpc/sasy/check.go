@@ -15,7 +15,9 @@ import (
 
 	"github.com/forebear-dev/forebear/datalog/value"
 	"github.com/forebear-dev/forebear/monitor"
+	native "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
 	pb "github.com/forebear-dev/forebear/rpc/sasy/sasypb"
+	"github.com/forebear-dev/forebear/rpc/wire"
 	"github.com/forebear-dev/forebear/stdlib/sasy"
 )
 
@@ -108,19 +110,12 @@ func (s *Service) ProxyHTTP(ctx context.Context, stream *connect.BidiStream[pb.P
 }
 
 func decodeHTTP(target *pb.ProxyRequest_Target) *monitor.HTTP {
-	values := map[string][]string{}
-	for _, header := range target.GetMessage().GetHeaders() {
-		name := strings.ToLower(string(header.Key))
-		values[name] = append(values[name], string(header.Value))
-	}
-	request := &monitor.HTTP{
-		Method: cmp.Or(target.GetMethod(), http.MethodGet), URL: target.GetUrl(), Headers: map[string]string{},
-		Body: string(target.GetMessage().GetContent()),
-	}
-	for name, each := range values {
-		request.Headers[name] = strings.Join(each, ", ")
-	}
-	return request
+	return wire.DecodeHTTP(&native.HttpRequest{
+		Method: cmp.Or(target.GetMethod(), http.MethodGet), Url: target.GetUrl(), Body: target.GetMessage().GetContent(),
+		Headers: wire.Each(target.GetMessage().GetHeaders(), func(header *pb.ProxyMessage_Header) *native.HttpHeader {
+			return &native.HttpHeader{Name: string(header.Key), Value: string(header.Value)}
+		}),
+	})
 }
 
 func encodeHeaders(headers http.Header) *pb.ProxyMessage {

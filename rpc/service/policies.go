@@ -64,7 +64,7 @@ func (s *Service) ValidatePolicy(ctx context.Context, request *pb.ValidatePolicy
 	if _, refused := errors.AsType[refusal](err); refused {
 		return &pb.ValidatePolicyResponse{Fault: wire.EncodeFault(err)}, nil
 	}
-	return &pb.ValidatePolicyResponse{Hash: hashOf(policy)}, err
+	return &pb.ValidatePolicyResponse{Hash: policy.Hash()}, err
 }
 
 // GetPolicy reads the server's policy, or one that a session has used.
@@ -100,11 +100,4 @@ func (s *Service) findPolicy(ctx context.Context, sessionID, hash string) (*moni
 		}
 	}
 	return nil, notFound("policy", hash)
-}
-
-func hashOf(policy *monitor.Policy) string {
-	if policy == nil {
-		return ""
-	}
-	return policy.Hash()
 }

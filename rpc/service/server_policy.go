@@ -83,5 +83,5 @@ func (s *Service) SetServerPolicy(ctx context.Context, request *pb.SetServerPoli
 	if s.pinned[slot] {
 		return nil, connect.NewError(connect.CodeFailedPrecondition, errors.New("the server reads that policy from a file: edit the file"))
 	}
-	return &pb.SetServerPolicyResponse{Hash: hashOf(policy)}, s.install(slot, policy)
+	return &pb.SetServerPolicyResponse{Hash: policy.Hash()}, s.install(slot, policy)
 }

@@ -35,7 +35,7 @@ func (s *Service) OpenSession(ctx context.Context, request *pb.OpenSessionReques
 		return nil, err
 	}
 	info, err := session.Info()
-	return &pb.OpenSessionResponse{Session: wire.EncodeSession(info), Resumed: resumed, ServerPolicyHash: hashOf(s.Monitor.Policy())}, err
+	return &pb.OpenSessionResponse{Session: wire.EncodeSession(info), Resumed: resumed, ServerPolicyHash: s.Monitor.Policy().Hash()}, err
 }
 
 // Open opens a session for the caller, or resumes it. A policy that is not nil becomes the session's own.

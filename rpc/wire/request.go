@@ -31,7 +31,7 @@ func DecodeCheck(check *pb.CheckRequest) (monitor.Request, error) {
 	shared, inputs := DecodeInputs(check.Inputs)
 	call := check.GetCall()
 	return monitor.Request{
-		Tool: call.GetTool(), Args: call.GetArgsJson(), CallID: call.GetId(), HTTP: decodeHTTP(check.GetHttp()),
+		Tool: call.GetTool(), Args: call.GetArgsJson(), CallID: call.GetId(), HTTP: DecodeHTTP(check.GetHttp()),
 		Shared: shared, Inputs: inputs, Events: Each(check.Events, DecodeEvent),
 		Agent: check.Agent, Context: context, RequestID: check.RequestId, DryRun: check.DryRun,
 	}, err
@@ -49,8 +49,8 @@ func encodeAction(request monitor.Request) (*pb.ToolCall, *pb.HttpRequest) {
 	return nil, http
 }
 
-// decodeHTTP joins the values of a repeated header, so that a policy sees them all.
-func decodeHTTP(http *pb.HttpRequest) *monitor.HTTP {
+// DecodeHTTP joins the values of a repeated header, so that a policy sees them all.
+func DecodeHTTP(http *pb.HttpRequest) *monitor.HTTP {
 	if http == nil {
 		return nil
 	}
