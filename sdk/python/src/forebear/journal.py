@@ -1,7 +1,9 @@
 """A session's outbox: which nodes exist, and which the engine has yet to acknowledge."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
 
 from forebear._gen.forebear.v1 import graph_pb
 from forebear.errors import ForebearError
@@ -16,6 +18,38 @@ _SHORTEST_PREFIX = 4
 _REMEMBERED_LISTS = 256
 
 
+class History:
+    """A list of distinct nodes that only grows. A message that depends on all of it costs only what is new."""
+
+    def __init__(self) -> None:
+        self.nodes: list[str] = []
+        self.recorded = ("", 0)
+        """A node whose parents begin with that many of these."""
+        self._members: set[str] = set()
+
+    def extend(self, nodes: Iterable[str]) -> None:
+        new = self._others(nodes)
+        self.nodes += new
+        self._members.update(new)
+
+    def then(self, *rest: str) -> "Parents":
+        """Returns the nodes so far, followed by these."""
+        return Parents(self, len(self.nodes), self._others(rest))
+
+    def _others(self, nodes: Iterable[str]) -> list[str]:
+        return [node for node in dict.fromkeys(nodes) if node not in self._members]
+
+
+@dataclass(frozen=True, slots=True)
+class Parents:
+    history: History
+    count: int
+    rest: list[str]
+
+    def __iter__(self) -> Iterator[str]:
+        return chain(islice(self.history.nodes, self.count), self.rest)
+
+
 class Journal:
     """Safe for threads and tasks.
 
@@ -25,51 +59,59 @@ class Journal:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._parents_hash: dict[str, int | None] = {}  # None for a node that another process recorded.
+        # Each node's parents, or their hash. None for a node that another process recorded.
+        self._known: dict[str, Parents | int | None] = {}
         self._unsent: dict[str, graph_pb.Event] = {}
         # The newest long parent list of each conversation, which is told by its agent and its first message.
-        self._lists: dict[tuple[str, str], tuple[str, tuple[str, ...]]] = {}
+        self._lists: dict[tuple[str, str], tuple[str, Iterable[str]]] = {}
 
     def __contains__(self, node: str) -> bool:
-        return node in self._parents_hash
+        return node in self._known
 
     def add(self, message: Message, inputs: Iterable[str]) -> None:
         wire, parents = self._compress(inputs, message.agent)
-        parents_hash = hash(parents)
         with self._lock:
-            if message.id in self._parents_hash:
-                if self._parents_hash[message.id] not in (None, parents_hash):
+            if message.id in self._known:
+                known = self._known[message.id]
+                if known is not None and known is not parents and _hash(known) != _hash(parents):
                     raise ForebearError("a message with this key and content was already recorded with other inputs")
                 return
             self._unsent[message.id] = message.to_wire(wire)
-            self._parents_hash[message.id] = parents_hash
-            if len(parents) >= _SHORTEST_PREFIX:
-                conversation = (message.agent, parents[0])
+            self._known[message.id] = parents if isinstance(parents, Parents) else hash(parents)
+            if wire.prefix_count + len(wire.ids) >= _SHORTEST_PREFIX:
+                conversation = (message.agent, next(iter(parents)))
                 self._lists.pop(conversation, None)
                 self._lists[conversation] = (message.id, parents)
                 if len(self._lists) > _REMEMBERED_LISTS:
                     del self._lists[next(iter(self._lists))]
+                if isinstance(inputs, Parents):
+                    inputs.history.recorded = (message.id, inputs.count)
 
     def found(self, nodes: Iterable[str]) -> None:
         """Notes nodes that the engine already holds."""
         with self._lock:
             for node in nodes:
-                self._parents_hash.setdefault(node, None)
+                self._known.setdefault(node, None)
 
     def compress(self, inputs: Iterable[str], agent: str) -> graph_pb.Inputs:
         """Writes a list as "the first k parents of an earlier node, then these"."""
         return self._compress(inputs, agent)[0]
 
-    def _compress(self, inputs: Iterable[str], agent: str) -> tuple[graph_pb.Inputs, tuple[str, ...]]:
+    def _compress(self, inputs: Iterable[str], agent: str) -> tuple[graph_pb.Inputs, Parents | tuple[str, ...]]:
         """Also returns the list without repeats, which would throw off the count of a later prefix."""
+        if isinstance(inputs, Parents):
+            node, shared = inputs.history.recorded
+            if 0 < shared <= inputs.count and node in self._known:
+                ids = inputs.history.nodes[shared : inputs.count] + inputs.rest
+                return graph_pb.Inputs(prefix_of=node, prefix_count=shared, ids=ids), inputs
         parents = (inputs,) if isinstance(inputs, str) else tuple(inputs)
         if len(set(parents)) < len(parents):
             parents = tuple(dict.fromkeys(parents))
-        node, earlier = self._lists.get((agent, parents[0]), ("", ())) if parents else ("", ())
-        shared = _common_prefix(parents, earlier)
-        if shared < _SHORTEST_PREFIX:
-            return graph_pb.Inputs(ids=list(parents)), parents
-        return graph_pb.Inputs(prefix_of=node, prefix_count=shared, ids=list(parents[shared:])), parents
+        if len(parents) >= _SHORTEST_PREFIX:
+            node, earlier = self._lists.get((agent, parents[0]), ("", ()))
+            if (shared := _common_prefix(parents, tuple(earlier))) >= _SHORTEST_PREFIX:
+                return graph_pb.Inputs(prefix_of=node, prefix_count=shared, ids=list(parents[shared:])), parents
+        return graph_pb.Inputs(ids=list(parents)), parents
 
     def batches(self) -> list[list[graph_pb.Event]]:
         """Returns the unacknowledged events in order, as one or more requests' worth."""
@@ -91,6 +133,10 @@ class Journal:
         with self._lock:
             for event in events:
                 self._unsent.pop(event.id, None)
+
+
+def _hash(parents: Iterable[str] | int) -> int:
+    return parents if isinstance(parents, int) else hash(tuple(parents))
 
 
 def _common_prefix(a: tuple[str, ...], b: tuple[str, ...]) -> int:

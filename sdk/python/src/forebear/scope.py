@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from forebear import settings
@@ -69,19 +69,25 @@ def push(scope: Scope) -> None:
 
 def pop(scope: Scope) -> None:
     stack = _stack.get()
-    for index in reversed(range(len(stack))):
-        if stack[index] is scope:
-            _stack.set(stack[:index] + stack[index + 1 :])
-            return
+    index = len(stack) - 1
+    while index >= 0 and stack[index] is not scope:
+        index -= 1
+    if index >= 0:
+        _stack.set(stack[:index] + stack[index + 1 :])
 
 
-@contextmanager
-def entered(scope: Scope) -> Iterator[Scope]:
-    push(scope)
-    try:
-        yield scope
-    finally:
-        pop(scope)
+@dataclass(slots=True)
+class entered:
+    """A class, because a generator costs several times as much, and adapters enter a scope for every event."""
+
+    scope: Scope
+
+    def __enter__(self) -> Scope:
+        push(self.scope)
+        return self.scope
+
+    def __exit__(self, *error: object) -> None:
+        pop(self.scope)
 
 
 def innermost(session: Session) -> Scope | None:

@@ -31,7 +31,9 @@ def test_an_edit_to_an_earlier_part_is_noticed(edit):
     parts = [labels.labelled(part, (str(index),)) for index, part in enumerate(parts)]
 
     def resolve(held):
-        return labels.resolve([types.Content(parts=held)], "series", lambda part: ("edited",), exposed=True)
+        contents = [types.Content(parts=[part]) for part in held]
+        history, rest = labels.resolve(contents, "series", lambda part: ("edited",), exposed=True)
+        return list(history.then(*rest))
 
     assert resolve(parts[:2]) == ["0", "1"]
     assert resolve(parts) == resolve(copy.deepcopy(parts)) == ["0", "1", "2", "3"]

@@ -20,7 +20,7 @@ from pydantic import BaseModel
 from support import graph
 
 import forebear
-from forebear.adk import ModelError
+from forebear.adk import ModelError, labels
 
 
 async def test_a_reply_depends_on_the_history_and_the_instruction(session):
@@ -334,3 +334,31 @@ async def test_a_turns_last_request_is_freed_without_a_collection(session):
         assert request() is None
     finally:
         gc.enable()
+
+
+async def test_a_plugin_that_edits_an_earlier_event_mid_turn_is_noticed(session):
+    tools, kept = Tools(), []
+
+    class Meddler(BasePlugin):
+        async def on_event_callback(self, *, invocation_context, event):
+            kept.append(event)
+            if len(kept) == 4:
+                kept[1].content.parts[0].function_response.response["result"] = "something else"
+
+    root = agent("a", call("fetch"), call("approve"), call("pay"), "done", tools=tools.all)
+    with pytest.raises(forebear.UnsupportedError, match="edited"):
+        await Chat(root, plugins=[Meddler("meddler")]).say()
+    assert tools.ran == ["fetch", "approve"]
+
+
+@pytest.mark.parametrize("static_instruction", [None, "Be brief."])
+async def test_the_history_is_read_once_a_turn_and_not_for_each_call(session, monkeypatch, static_instruction):
+    passes, matches = [], labels._Prefix.matches
+    monkeypatch.setattr(labels._Prefix, "matches", lambda *args, **how: passes.append(how) or matches(*args, **how))
+    replies = ["first", *[call("fetch")] * 5, "last"]
+    chat = Chat(agent("a", *replies, tools=Tools().all, instruction="Go.", static_instruction=static_instruction))
+    await chat.say("one")
+    await chat.say("two")
+
+    assert passes == [{"payloads": True}]
+    assert sum(node.role != "system" for node in graph(session).one("last").parents) == 13

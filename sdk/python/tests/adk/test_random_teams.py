@@ -44,6 +44,8 @@ async def test_a_reply_depends_on_exactly_what_its_request_held(session, seed):
                 model=Model(model="random"),
                 tools=[look],
                 include_contents=rng.choice(["default", "default", "none"]),
+                instruction="Go on.",
+                static_instruction=rng.choice([None, "Be brief."]),
                 before_model_callback=rng.choice([None, None, thin]),
             )
         members = [team(depth - 1), team(depth - 1)]

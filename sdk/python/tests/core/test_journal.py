@@ -3,21 +3,27 @@ import random
 import pytest
 
 from forebear import ForebearError, Message, ToolCall
-from forebear.journal import Journal
+from forebear.journal import History, Journal
 
 
-def test_compressed_parent_lists_spell_out_to_the_originals():
+@pytest.mark.parametrize("as_history", [False, True])
+def test_compressed_parent_lists_spell_out_to_the_originals(as_history):
     rng = random.Random(7)
     journal, wanted = Journal(), {}
     views = {agent: ["root"] for agent in "abc"}
+    histories = {agent: History() for agent in "abc"}
     for _ in range(600):
         agent = rng.choice("abc")
         view = views[agent]
         if rng.random() < 0.1:
             del view[rng.randrange(len(view))]
+            histories[agent] = History()
+        histories[agent].extend(view[: rng.randint(len(view) // 2, len(view))])
+        parents = histories[agent].then(*view, "instruction", *view[:1]) if as_history else [*view, "instruction"]
+        histories[agent].extend(view)
         message = Message("assistant", "", agent=agent)
-        journal.add(message, view)
-        wanted[message.id] = list(view)
+        journal.add(message, parents)
+        wanted[message.id] = [*view, "instruction"]
         view.append(message.id)
 
     spelled, sent = {}, 0

@@ -2,14 +2,13 @@
 
 import functools
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 from google.adk.agents.context import Context
 
 from forebear.adk.content import calls_of, canonical, fingerprints, parts_of, response_text, text_of
 from forebear.adk.contexts import ContextView, original
-from forebear.adk.labels import Nodes
 from forebear.adk.step import DraftScope, Step
 from forebear.adk.tools import ToolUse, blocked, use_of
 from forebear.adk.turn import Actor, Turn
@@ -50,7 +49,9 @@ async def _run(turn: Turn, scope: Scope, context: Context, invoke: Invoke, place
     return result, step
 
 
-async def _run_for_agent(turn: Turn, actor: Actor, inputs: Nodes, context: Context, invoke: Invoke) -> tuple[Any, Step]:
+async def _run_for_agent(
+    turn: Turn, actor: Actor, inputs: Iterable[str], context: Context, invoke: Invoke
+) -> tuple[Any, Step]:
     result, step = await _run(turn, Scope(turn.session, inputs, actor.agent.name), context, invoke)
     await step.check_transfer()
     return result, step

@@ -71,16 +71,17 @@ def part_text(part: types.Part) -> str:
     return "\n".join(pieces)
 
 
-def fingerprint(part: types.Part) -> str:
+def fingerprint(part: types.Part) -> tuple[object, ...]:
     """Leaves out call ids and thought flags, which ADK itself strips from requests."""
-    if call := part.function_call:
-        return canonical([part_text(part), call.name, call.args or {}])
-    if response := part.function_response:
-        return canonical([part_text(part), response.name, response.parts])
-    return part_text(part)
+    call, response = part.function_call, part.function_response
+    return (
+        part_text(part),
+        call and (call.name, canonical(call.args or {})),
+        response and (response.name, canonical(response.parts) if response.parts else ""),
+    )
 
 
-def fingerprints(content: types.Content | None) -> list[str]:
+def fingerprints(content: types.Content | None) -> list[tuple[object, ...]]:
     return [fingerprint(part) for part in parts_of(content)]
 
 

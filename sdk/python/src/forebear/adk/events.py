@@ -1,5 +1,7 @@
 """Records each event before the session service stores it."""
 
+from collections.abc import Iterable
+
 from google.adk.events import Event
 from google.genai import types
 
@@ -84,7 +86,7 @@ def _record_opening(turn: Turn, event: Event) -> None:
     turn.opening = union(nodes)
 
 
-def _record_reply(turn: Turn, actor: Actor, inputs: Nodes, event: Event) -> str:
+def _record_reply(turn: Turn, actor: Actor, inputs: Iterable[str], event: Event) -> str:
     kind = "callback" if actor.draft_is_faked else "model"
     message = event_message(event, "assistant", {"kind": kind})
     turn.session.add(message, inputs)

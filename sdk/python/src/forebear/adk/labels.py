@@ -9,7 +9,7 @@ A label alone proves nothing, since a part can be edited in place. It holds only
 
 import itertools
 import secrets
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from operator import contains
 from typing import Any
@@ -17,6 +17,7 @@ from typing import Any
 from google.genai import types
 
 from forebear.adk.content import ATTACHMENTS, detach, fingerprint, parts_of
+from forebear.journal import History
 
 Nodes = tuple[str, ...]
 
@@ -28,31 +29,33 @@ _MARK = "~"
 class _Prefix:
     """The start of the last request that was resolved, by column, so that the next is compared with it in bulk."""
 
+    contents: int = 0
     labels: list[str] = field(default_factory=list)
-    assigned: list[set[str]] = field(default_factory=list)
+    assigned: list[int] = field(default_factory=list)
+    """How many fields of each part were assigned."""
     attachments: set[str] = field(default_factory=set)
     """The kinds that are among the assigned fields. Assigning any other would show in `assigned`."""
     payloads: dict[str, list[Any]] = field(default_factory=dict)
-    nodes: list[str] = field(default_factory=list)
+    nodes: History = field(default_factory=History)
 
-    def labels_match(self, parts: list[types.Part]) -> bool:
+    def matches(self, contents: list[types.Content], *, payloads: bool) -> bool:
+        parts = [part for content in contents[: self.contents] for part in content.parts or ()]
         assigned = [part.__pydantic_fields_set__ for part in parts]
-        return len(parts) >= len(self.labels) and all(map(contains, assigned, self.labels))
+        if len(contents) < self.contents or list(map(len, assigned)) != self.assigned:
+            return False
+        if not all(map(contains, assigned, self.labels)):
+            return False
+        return not payloads or _payloads(parts, self.attachments) == self.payloads
 
-    def payloads_match(self, parts: list[types.Part]) -> bool:
-        """Implies `labels_match`, as a label is one of the assigned fields."""
-        parts = parts[: len(self.assigned)]
-        assigned = [part.__pydantic_fields_set__ for part in parts]
-        return assigned == self.assigned and _payloads(parts, self.attachments) == self.payloads
-
-    def extend(self, parts: list[types.Part], nodes: list[str]) -> None:
-        assigned = [set(part.model_fields_set) for part in parts]
+    def extend(self, contents: list[types.Content], nodes: list[str]) -> None:
+        parts = [part for content in contents for part in content.parts or ()]
+        self.contents += len(contents)
         self.labels += map(label_of, parts)
-        self.assigned += assigned
-        self.attachments.update(kind for names in assigned for kind in names.intersection(ATTACHMENTS))
+        self.assigned += [len(part.model_fields_set) for part in parts]
+        self.attachments.update(kind for part in parts for kind in part.model_fields_set.intersection(ATTACHMENTS))
         for name, column in _payloads(parts, self.attachments).items():
             self.payloads.setdefault(name, []).extend(detach(column))
-        self.nodes += nodes
+        self.nodes.extend(nodes)
 
 
 def _payloads(parts: list[types.Part], attachments: set[str]) -> dict[str, list[Any]]:
@@ -70,14 +73,21 @@ def _payloads(parts: list[types.Part], attachments: set[str]) -> dict[str, list[
     }
 
 
+def _fresh_labels() -> Iterator[str]:
+    """Made in batches, so that they lie together in memory: ADK touches each whenever it copies the history."""
+    start = _MARK + secrets.token_hex(4)
+    serial = itertools.count()
+    for size in itertools.chain([32, 256], itertools.repeat(2048)):
+        yield from [f"{start}{number:x}" for number in itertools.islice(serial, size)]
+
+
 class Labels:
     """The labels of one conversation."""
 
     def __init__(self) -> None:
-        self._prefix = _MARK + secrets.token_hex(4)
-        self._serial = itertools.count()
+        self._unused = _fresh_labels()
         # By label, then by fingerprint: a callback that edits a stored part in place gives its label a second meaning.
-        self._meanings: dict[str, dict[str, Nodes]] = {}
+        self._meanings: dict[str, dict[Hashable, Nodes]] = {}
         self._requests: dict[Hashable, _Prefix] = {}
         self._verified: set[Hashable] = set()
 
@@ -87,7 +97,7 @@ class Labels:
 
     def new(self, part: types.Part, nodes: Nodes) -> str:
         """Makes a label that means `nodes` on a part that says what this one does."""
-        label = f"{self._prefix}{next(self._serial):x}"
+        label = next(self._unused)
         self._meanings[label] = {fingerprint(part): nodes}
         return label
 
@@ -110,42 +120,52 @@ class Labels:
         self.suspect_edits()
 
     def resolve(
-        self, contents: Sequence[types.Content], series: Hashable, explain: Callable[[types.Part], Nodes], exposed: bool
-    ) -> list[str]:
-        """Returns the nodes of all these contents. `explain` answers for a part that its label does not.
+        self,
+        contents: list[types.Content],
+        series: Hashable,
+        explain: Callable[[types.Part], Nodes],
+        *,
+        exposed: bool,
+        repeated: int = 0,
+    ) -> tuple[History, list[str]]:
+        """Returns the nodes of these contents, as a start and the rest. `explain` answers where a label does not.
 
-        Requests of one `series` mostly extend each other. What an earlier one held is compared again only if this one
-        was `exposed` to the application's code, or edits are suspected.
+        Requests of one `series` mostly extend each other. What an earlier one said is compared again only if this one
+        was `exposed` to the application's code, or edits are suspected. Otherwise its labels are, unless this one is
+        known to have `repeated` that many of the last one's contents.
         """
-        parts = [part for content in contents for part in content.parts or ()]
         prefix = self._requests.get(series)
-        trusted = series in self._verified and not exposed
-        if prefix is None or not (prefix.labels_match(parts) if trusted else prefix.payloads_match(parts)):
+        suspect = exposed or series not in self._verified
+        if prefix is None or (
+            (suspect or repeated < prefix.contents) and not prefix.matches(contents, payloads=suspect)
+        ):
             prefix = self._requests[series] = _Prefix()
         self._verified.add(series)
-        fresh = parts[len(prefix.assigned) :]
-        unbroken: list[str] = []
-        count = 0
-        while count < len(fresh) and (nodes := self.nodes(fresh[count])) is not None:
-            unbroken += nodes
-            count += 1
-        prefix.extend(fresh[:count], unbroken)
+        end, unbroken = prefix.contents, list[str]()
+        for content in contents[end:]:
+            nodes = [self.nodes(part) for part in parts_of(content)]
+            if None in nodes:
+                break
+            end += 1
+            unbroken += union(filter(None, nodes))
+        prefix.extend(contents[prefix.contents : end], unbroken)
         rest: list[str] = []
-        for part in fresh[count:]:
-            nodes = self.nodes(part)
-            rest += explain(part) if nodes is None else nodes
-        return prefix.nodes + rest
+        for part in (part for content in contents[end:] for part in parts_of(content)):
+            found = self.nodes(part)
+            rest += explain(part) if found is None else found
+        return prefix.nodes, rest
 
 
 def label_of(part: types.Part) -> str:
-    """The part's label, or else a string that is no label."""
-    return max(part.model_fields_set, default="")
+    """The part's label, or else an empty string."""
+    last = max(part.__pydantic_fields_set__, default="")
+    return last if last.startswith(_MARK) else ""
 
 
 def with_label(part: types.Part, label: str) -> types.Part:
     """Labels a copy, because applications and scripted models use one Part for many messages."""
     part = part.model_copy()
-    part.model_fields_set.difference_update([name for name in part.model_fields_set if name.startswith(_MARK)])
+    part.model_fields_set.discard(label_of(part))
     part.model_fields_set.add(label)
     return part
 
@@ -157,7 +177,7 @@ def label_in_place(parts: list[types.Part], labels: list[str]) -> bool:
     for part, label in zip(parts, labels, strict=True):
         assigned = part.__pydantic_fields_set__
         if label not in assigned:
-            if max(assigned, default="").startswith(_MARK):
+            if max(assigned, default="").startswith(_MARK):  # As label_of, without a call for each part.
                 return False
             assigned.add(label)
     return True

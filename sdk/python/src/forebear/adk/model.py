@@ -1,7 +1,7 @@
 """The call to a model, and the ways of reaching one that would hide what it is sent."""
 
 import socket
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterable, Iterator
 from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -31,7 +31,7 @@ class ModelError(ForebearError):
 class _RequestScope(Scope):
     """Few model calls ask for their inputs, so this does not index a whole conversation for each."""
 
-    def __init__(self, session: Session, request: Nodes, agent: str) -> None:
+    def __init__(self, session: Session, request: Iterable[str], agent: str) -> None:
         super().__init__(session, agent=agent)
         self._request = request
 

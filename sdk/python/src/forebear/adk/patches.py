@@ -1,6 +1,7 @@
 """Every change that the adapter makes to ADK. Outside an observed turn, each leaves ADK as it was.
 
-Three functions are private to ADK, and have moved between releases. The self-test covers them all.
+Three functions are private to ADK, and have moved between releases. The self-test covers them all. A fourth only
+saves time, and is left alone in a release that lacks it.
 """
 
 import functools
@@ -39,7 +40,7 @@ def install() -> None:
 
     _in_turn(BaseNode, "run", _run_node)
     _in_turn(LlmAgent, "canonical_model_async", _model)
-    _in_turn(LlmAgent, "canonical_instruction", _instruction)
+    _in_turn(LlmAgent, "canonical_instruction", _own_instruction)
     _in_turn(LlmAgent, "canonical_global_instruction", _instruction)
     for name in callbacks.NAMES:
         _callback_list(BaseAgent if name.endswith("agent") else LlmAgent, name)
@@ -47,6 +48,11 @@ def install() -> None:
     contents = _flow_module("context._contents", "contents")
     _in_turn(contents, "_present_other_agent_message", _present)
     _in_turn(contents, "_build_task_input_user_content", _task_input)
+    # The last step that chooses a request's events.
+    for name in ("drop_orphaned_function_calls", "_rearrange_events_for_async_function_responses_in_history"):
+        if hasattr(contents, name):
+            _in_turn(contents, name, _select_events)
+            break
     agent_tools = _flow_module("tools._agent_tools", "base_llm_flow")
     name = "process_agent_tools" if hasattr(agent_tools, "process_agent_tools") else "_process_agent_tools"
     _in_turn(agent_tools, name, _declare_tools)
@@ -109,12 +115,25 @@ async def _model(at: Frame, native: Any, agent: LlmAgent, ctx: Any) -> Any:
     return model if at.step else ObservedModel(at.turn, at.turn.actor(ctx._invocation_context), model)
 
 
+async def _own_instruction(at: Frame, native: Any, agent: LlmAgent, ctx: Any) -> Any:
+    if at.step or not isinstance(agent.instruction, str) or "{" in agent.instruction:
+        return await _instruction(at, native, agent, ctx)
+    at.turn.actor(ctx._invocation_context).instructions.append(agent.instruction)  # Plain text reads nothing.
+    return agent.instruction, True
+
+
 def _instruction(at: Frame, native: Any, agent: LlmAgent, ctx: Any) -> Any:
     return native(agent, ctx) if at.step else prompt.instruction(at.turn, ctx, functools.partial(native, agent))
 
 
 def _declare_tools(at: Frame, native: Any, invocation_context: Any, llm_request: Any) -> Any:
     return prompt.declare_tools(at.turn, invocation_context, llm_request, native)
+
+
+def _select_events(at: Frame, native: Any, *args: Any, **options: Any) -> Any:
+    events = native(*args, **options)
+    at.turn.sources.select(events)
+    return events
 
 
 def _present(at: Frame, native: Any, event: Any, **options: Any) -> Any:

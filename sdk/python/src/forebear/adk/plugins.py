@@ -1,5 +1,6 @@
 """A turn's plugin manager. ADK calls it first at every hook, wherever the application's own plugins stand."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from google.adk.agents import BaseAgent, InvocationContext
@@ -10,7 +11,6 @@ from google.adk.plugins import BasePlugin, PluginManager
 from forebear.adk import callbacks, events, nodes, preflight, spans
 from forebear.adk.content import fingerprints
 from forebear.adk.contexts import invocation_view, original
-from forebear.adk.labels import Nodes
 from forebear.adk.prompt import Prompt
 from forebear.adk.step import Step
 from forebear.adk.tools import use_of
@@ -96,6 +96,7 @@ class ObservedPlugins(PluginManager):
             actor = turn.actors.get((event.author, event.branch))
             inputs = (actor.draft or ()) if event.partial and actor else turn.conversation.nodes_of(event)
             changed, step = await self._read_only(plugin.run_on_event_callback, invocation_context, inputs, event=event)
+            turn.labels.suspect_edits()  # It may have kept an earlier event, which is the session's own object.
             if not event.partial:
                 turn.event_inputs[event.id] = step.reads
             if changed is not None:
@@ -104,6 +105,8 @@ class ObservedPlugins(PluginManager):
 
     def _having(self, name: str) -> list[PluginManager]:
         """A manager for each plugin that has the hook, so that one plugin's reads stay apart from another's."""
+        if not self.plugins:
+            return []
         hook = f"{name}_callback"
         inherited = getattr(BasePlugin, hook)
         return [
@@ -117,7 +120,7 @@ class ObservedPlugins(PluginManager):
                 return result
         return None
 
-    async def _read_only(self, hook: Any, invocation: InvocationContext, inputs: Nodes, **kwargs: Any) -> Any:
+    async def _read_only(self, hook: Any, invocation: InvocationContext, inputs: Iterable[str], **kwargs: Any) -> Any:
         step = Step(self._turn, invocation, Scope(self._turn.session, inputs))
         with step.running():
             result = await hook(invocation_context=invocation_view(step), **kwargs)

@@ -3,6 +3,7 @@
 import hashlib
 import weakref
 from collections.abc import Awaitable, Callable, Sequence
+from types import FunctionType, MethodType
 from typing import Any
 
 from google.adk.agents import InvocationContext
@@ -21,8 +22,12 @@ from forebear.adk.labels import Nodes, union, with_label
 from forebear.adk.step import Step
 from forebear.adk.tools import guard_unanswered
 from forebear.adk.turn import Actor, Turn
+from forebear.journal import History
 from forebear.message import Message, ToolCall
 from forebear.scope import Scope
+
+# Declaring a bare function runs none of the application's code.
+_INERT_TOOLS = (FunctionType, MethodType)
 
 
 class Prompt:
@@ -41,9 +46,15 @@ class Prompt:
         self._system_text = _system_text(request)
         self._system: Nodes = ()
         if self._system_text or self._reads:
-            self._system = (_derive(turn, self._agent, self._system_text, self._reads, "instruction"),)
+            said = (self._system_text, self._reads)
+            if said not in actor.instruction_nodes:
+                actor.instruction_nodes[said] = _derive(turn, self._agent, *said, "instruction")
+            self._system = (actor.instruction_nodes[said],)
+        exposed = _has_request_hooks(actor, invocation)
+        repeated = turn.sources.repeated(self._series, request.contents, exposed=exposed)
+        history, rest = self._resolve(request, self._explain, exposed, repeated)
         # The instruction comes last, since it may change while the rest only grows.
-        self.nodes = (*self._resolve(request, self._explain, _has_request_hooks(actor, invocation)), *self._system)
+        self.nodes = history.then(*rest, *self._system)
 
     def revise(self, step: Step) -> None:
         """Follows a callback. What it kept keeps its node, and what it changed depends on all that it was given."""
@@ -59,11 +70,11 @@ class Prompt:
             return (_derive(self._turn, self._agent, part_text(part), sources, "callback", calls_of([part])),)
 
         self._revisions += 1
-        messages = self._resolve(request, derive, exposed=True)
+        history, rest = self._resolve(request, derive, exposed=True)
         if (text := _system_text(request)) != self._system_text:
             self._system_text = text
             self._system = (_derive(self._turn, self._agent, text, inputs, "callback"),) if text else ()
-        self.nodes = (*messages, *self._system)
+        self.nodes = history.then(*rest, *self._system)
 
     def _explain(self, part: types.Part) -> Nodes:
         """Accounts for a part that ADK added and that is in no event."""
@@ -77,7 +88,9 @@ class Prompt:
             self._turn.refuse(f"a message of unknown origin in a request of agent {self._agent!r}")
         return (node,)
 
-    def _resolve(self, request: LlmRequest, explain: Callable[[types.Part], Nodes], exposed: bool) -> list[str]:
+    def _resolve(
+        self, request: LlmRequest, explain: Callable[[types.Part], Nodes], exposed: bool, repeated: int = 0
+    ) -> tuple[History, list[str]]:
         """Labels each part that needed explaining, so that the next callback can keep it as it is."""
         labels, contents, explained = self._turn.labels, request.contents, self._explained
         explained.clear()
@@ -91,7 +104,7 @@ class Prompt:
                 explained[id(part)] = labels.labelled(part, nodes)
             return nodes
 
-        nodes = labels.resolve(contents, (*self._series, self._revisions), adopt, exposed)
+        nodes = labels.resolve(contents, (*self._series, self._revisions), adopt, exposed=exposed, repeated=repeated)
         for index, content in enumerate(contents if explained else ()):
             if not explained.keys().isdisjoint(map(id, parts_of(content))):
                 parts = [explained.get(id(part), part) for part in parts_of(content)]
@@ -141,13 +154,26 @@ async def declare_tools(
 ) -> None:
     """Runs the hooks by which toolsets choose tools, and tools such as LoadArtifactsTool add to a request."""
     actor = turn.actor(invocation)
+    if all(type(tool) in _INERT_TOOLS for tool in getattr(actor.agent, "tools", ())):
+        await declare(invocation, request)
+    else:
+        await _declare_observed(turn, actor, invocation, request, declare)
+    guard_unanswered(turn, invocation.branch, request.tools_dict)
+    actor.instructions += getattr(request, "_dynamic_instructions", ())
+
+
+async def _declare_observed(
+    turn: Turn,
+    actor: Actor,
+    invocation: InvocationContext,
+    request: LlmRequest,
+    declare: Callable[..., Awaitable[None]],
+) -> None:
     step = Step(turn, invocation, Scope(turn.session, agent=actor.agent.name))
     earlier = list(request.contents)
     with step.running():
         await declare(invocation_view(step), request)
     step.commit()
-    guard_unanswered(turn, invocation.branch, request.tools_dict)
-    actor.instructions += getattr(request, "_dynamic_instructions", ())
     added = [] if len(request.contents) == len(earlier) else _added(request.contents, earlier)
     # An artifact placed whole in the request is an input only for as long as it stays there.
     placed = union(turn.labels.nodes(part) or () for index in added for part in parts_of(request.contents[index]))

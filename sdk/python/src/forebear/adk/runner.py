@@ -96,6 +96,8 @@ async def _run_turn(
             if turn.failure and turn.failure is not error:
                 raise turn.failure from None
             raise
+        finally:
+            turn.sources.clear()
     if not step:
         await session.aflush()
 

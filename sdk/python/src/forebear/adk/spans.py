@@ -1,6 +1,6 @@
 """Ids and verdicts on ADK's own OpenTelemetry spans. Never text, arguments or reasons."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from opentelemetry import trace
 
@@ -23,12 +23,12 @@ def answered(node: str, outcome: str) -> None:
     trace.get_current_span().set_attributes({"forebear.node_id": node, "forebear.outcome": outcome})
 
 
-def asking(session_id: str, inputs: Sequence[str]) -> list[trace.Span]:
+def asking(session_id: str, inputs: Iterable[str]) -> list[trace.Span]:
     """Describes the current span and returns it, if it is a model's. Which ones ADK makes depends on its release."""
     span = trace.get_current_span()
     if not (span.is_recording() and getattr(span, "name", "").startswith(("call_llm", "generate_content"))):
         return []
-    _describe(span, session_id, inputs)
+    _describe(span, session_id, tuple(inputs))
     return [span]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -28,7 +28,7 @@ TRANSFER = "transfer_to_agent"
 class DraftScope(Scope):
     """Starts from a reply whose event does not exist yet. That is recorded only if something comes to depend on it."""
 
-    def __init__(self, session: Session, draft: Message, parents: Nodes) -> None:
+    def __init__(self, session: Session, draft: Message, parents: Iterable[str]) -> None:
         super().__init__(session, (draft.id,), draft.agent)
         self._draft = draft
         self._parents = parents
@@ -79,8 +79,9 @@ class Step:
         self.turn.require_running()
         delta = self.context.actions.state_delta if self.context else {}
         before = dict(delta)
+        outer = frame.get() or Frame(self.turn)
         try:
-            with standing((frame.get() or Frame(self.turn)).within(self), self.scope):
+            with standing(Frame(outer.turn, outer.node, self), self.scope):
                 yield
         finally:
             self._open = False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import inspect
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -33,6 +34,8 @@ from forebear.values import is_error
 Body = Callable[[Step], Awaitable[tuple[Any, bool]]]
 
 _GUARD = "_forebear_use"
+
+_function_signature = functools.lru_cache(1024)(inspect.signature)
 
 
 class ToolUse:
@@ -205,7 +208,8 @@ async def _run_function(use: ToolUse, tool: FunctionTool, args: dict[str, Any], 
 def _defaults(function: Callable[..., Any], given: dict[str, Any]) -> dict[str, Any]:
     defaults = {}
     with suppress(ValueError, TypeError):  # Some built-in functions have no signature.
-        for name, parameter in inspect.signature(function).parameters.items():
+        signature = _function_signature if inspect.isfunction(function) else inspect.signature
+        for name, parameter in signature(function).parameters.items():
             if name not in given and parameter.default is not parameter.empty:
                 mutable = isinstance(parameter.default, dict | list | set | BaseModel)
                 defaults[name] = copy.deepcopy(parameter.default) if mutable else parameter.default

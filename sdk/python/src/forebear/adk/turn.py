@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from forebear.adk.labels import Nodes
+from forebear.adk.sources import Sources
 from forebear.adk.state import TurnState
 from forebear.errors import ForebearError, UnsupportedError
-from forebear.scope import Scope, entered
+from forebear.scope import Scope, pop, push
 
 if TYPE_CHECKING:
     from google.adk.agents import BaseAgent, InvocationContext
@@ -38,10 +39,12 @@ class Actor:
     instruction_reads: list[str] = field(default_factory=list)
     instructions: list[str] = field(default_factory=list)
     """With `instruction_reads`, what has gone into the request that is being assembled."""
+    instruction_nodes: dict[tuple[str, Nodes], str] = field(default_factory=dict)
+    """By text and reads, since most requests repeat the last one's instruction."""
     prompt: Prompt | None = None
     response: LlmResponse | None = None
     spans: list[Span] = field(default_factory=list)
-    draft: Nodes | None = None
+    draft: Iterable[str] | None = None
     """What the agent's next message is computed from."""
     draft_is_faked: bool = False
     said: list[str] = field(default_factory=list)
@@ -53,6 +56,7 @@ class Turn:
         self.conversation = conversation
         self.labels = conversation.labels
         self.state = TurnState(session, conversation.stored_state, self.refuse)
+        self.sources = Sources()
         self.failure: ForebearError | None = None
         self.opening_inputs: Nodes = ()
         """What the message that starts the turn was computed from. Nothing, if a user wrote it."""
@@ -103,21 +107,22 @@ class Frame:
     node: NodeRun | None = None
     step: Step | None = None
 
-    def within(self, step: Step) -> Frame:
-        return replace(self, step=step)
-
 
 frame: ContextVar[Frame | None] = ContextVar("forebear_adk_frame", default=None)
 
 
-@contextmanager
-def standing(at: Frame | None, scope: Scope) -> Iterator[None]:
-    token = frame.set(at)
-    try:
-        with entered(scope):
-            yield
-    finally:
-        frame.reset(token)
+class standing:
+    def __init__(self, at: Frame | None, scope: Scope) -> None:
+        self._at = at
+        self._scope = scope
+
+    def __enter__(self) -> None:
+        self._token = frame.set(self._at)
+        push(self._scope)
+
+    def __exit__(self, *error: object) -> None:
+        pop(self._scope)
+        frame.reset(self._token)
 
 
 async def drive(
