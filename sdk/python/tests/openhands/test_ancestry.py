@@ -155,19 +155,25 @@ def test_every_grant_survives_resume_and_counts_once(converse, restart, spent):
     assert ran == ["pay", "pay"]
 
 
-def test_a_conversation_whose_grants_are_lost_everywhere_is_refused(converse, tmp_path):
+@pytest.mark.parametrize(
+    ("appended", "refusal"), [(None, "no longer holds"), (",", "damaged"), ('\n{"version":1,"cre', "")]
+)
+def test_lost_or_damaged_grants_are_refused_but_not_a_line_cut_short(converse, tmp_path, appended, refusal):
     first = converse(calls("note"))
     install(first, policy=POLICY)
     run(first)
     first.close()
     [log] = (tmp_path / "saved").rglob("forebear-grants.jsonl")
-    log.unlink()
+    if appended is None:
+        log.unlink()
+    else:
+        log.write_text(log.read_text() + appended)
     forebear.configure(data=tmp_path / "engine")
-    second = converse(calls("note"), conversation_id=first.id)
+    second = converse(calls("wipe", "note"), conversation_id=first.id)
     install(second)
     run(second)
-    assert ran == ["note"]
-    assert "no longer holds" in rejections(second)[0]
+    assert ran == (["note"] if refusal else ["note", "note"])
+    assert refusal in rejections(second)[-1]
 
 
 def test_a_restored_grant_is_no_evidence(converse, restart):

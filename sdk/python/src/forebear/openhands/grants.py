@@ -85,5 +85,5 @@ class GrantLog:
                     yield _Grant.model_validate_json(line)
                 except ValidationError as error:
                     # A line that was cut short is a call that never ran.
-                    if error.errors()[0]["type"] != "json_invalid":
+                    if not error.errors()[0]["msg"].startswith("Invalid JSON: EOF"):
                         raise UnsupportedError(f"{path} is damaged, or was written by a later release") from None
