@@ -121,6 +121,8 @@ type Goal struct {
 	Cond syntax.Cond
 	// Params are variables of Cond whose values are given to Query. They count as values from the trace.
 	Params []string
+	// Past is those of Params whose values come from the history, as a Query's Past says.
+	Past []string
 	// Columns are the variables to report. Nil means all that Cond binds, in order of appearance.
 	Columns []string
 	// Budget is as in Options.
@@ -130,6 +132,7 @@ type Goal struct {
 // A Query is a planned Goal. It is immutable and safe for concurrent use.
 type Query struct {
 	Columns []string
+	Past    schema.Columns // Those that may hold a value from the history.
 
 	program *Program
 	goal    Goal
@@ -138,11 +141,11 @@ type Query struct {
 
 // Prepare checks and plans a goal. A fault in it is a *syntax.Error.
 func (p *Program) Prepare(goal Goal) (*Query, error) {
-	checked, err := p.checked.Goal(goal.Cond, goal.Params, goal.Columns)
+	checked, err := p.checked.Goal(goal.Cond, goal.Params, goal.Past, goal.Columns)
 	if err != nil {
 		return nil, err
 	}
-	return &Query{Columns: checked.Columns, program: p, goal: goal, root: p.engine.Compile(p.catalog.Goal(checked))}, nil
+	return &Query{Columns: checked.Columns, Past: checked.Past, program: p, goal: goal, root: p.engine.Compile(p.catalog.Goal(checked))}, nil
 }
 
 // A State is what a Program has derived from one History. Dropping it changes no answer. It is not safe

@@ -142,9 +142,9 @@ func (h *host) AppendRows(dst []value.Value, source, position int, wanted schema
 
 type request struct {
 	*host
-	call   naive.Call
-	inputs []int
-	cwd    value.Value
+	call      naive.Call
+	inputs    []int
+	cwd, past value.Value
 }
 
 func (r request) AppendRows(dst []value.Value, source int) []value.Value {
@@ -157,7 +157,12 @@ func (r request) AppendRows(dst []value.Value, source int) []value.Value {
 	return dst
 }
 
-func (r request) Ambient(string) value.Value { return r.cwd }
+func (r request) Ambient(name string) value.Value {
+	if name == schema.PastAmbient {
+		return r.past
+	}
+	return r.cwd
+}
 
 func (r request) Scope(scope schema.Scope) posset.Set {
 	switch scope {
@@ -183,7 +188,7 @@ func (r request) parents() (parents []int) {
 
 func (r request) facts() naive.Facts {
 	facts := r.nodes.Facts(r.call, r.inputs, r.granted)
-	facts.Ambient["cwd"] = r.cwd
+	facts.Ambient["cwd"], facts.Ambient[schema.PastAmbient] = r.cwd, r.past
 	earlier := r.nodes.Ancestors(r.parents()...)
 	for position, node := range r.nodes {
 		if node.Filler {

@@ -45,6 +45,9 @@ func TestIncrementalEqualsNaive(t *testing.T) {
 			r := request{host: h, call: naive.RandomCall(random), inputs: naive.RandomInputs(random, realPositions(h.nodes))}
 			if cwd := random.IntN(4); cwd < 2 {
 				r.cwd = value.String([]string{"/x", "/z"}[cwd])
+				if len(h.nodes)%2 == 0 {
+					r.past = naive.JSON(`[{"cwd":"/x"}]`)
+				}
 			}
 			derived, err := naive.Evaluate(parse(t, text), *prelude, r.facts())
 			if errors.Is(err, naive.ErrTooCostly) {

@@ -123,6 +123,11 @@ func (l *live) check(ctx context.Context, request *Request, decision *Decision) 
 			return err
 		}
 	}
+	if !request.DryRun {
+		if err := l.visit(request.Context); err != nil {
+			return err
+		}
+	}
 	s := l.stage(request)
 	if decision.Outcome, err = s.decide(ctx, policies); err != nil {
 		return err

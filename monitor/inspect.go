@@ -98,7 +98,7 @@ func (l *live) stand(st stance, needsLedger bool) (*scene, error) {
 // rewind hides all that came after a stored decision.
 func (s *scene) rewind(e *Entry) {
 	l := s.live
-	s.nodes = s.nodes.Below(e.Nodes)
+	s.nodes, s.places = s.nodes.Below(e.Nodes), l.places.until(e.Seq)
 	if l.ledger != nil {
 		s.seeGrants(l.ledger.all.Below(l.ledger.before(e)))
 	}

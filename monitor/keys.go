@@ -31,6 +31,7 @@ const (
 	indexPart   = 'i' // approval id: nothing, so that Delete can find them
 	journalPart = 'j' // first Seq: a chunk of entries
 	nodePart    = 'n' // position: a node
+	placesPart  = 'p' // the working directories of its checks
 	spenderPart = 'u' // digest of an action and a request id: the id of the approval that it spent
 )
 

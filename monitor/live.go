@@ -25,6 +25,7 @@ type contents struct {
 	journal *journal
 	policy  *Policy // The session's own.
 	graph   *graph.Graph
+	places  places // Loaded with the graph.
 	ledger  *ledger
 	views   []*view // The most recently made is last.
 
@@ -105,7 +106,7 @@ func (l *live) size() int {
 	const empty, perView, perFinding = 2400, 128, 56
 	size := empty + l.header.size() + perFinding*cap(l.findings) + l.scene.size()
 	if l.graph != nil {
-		size += l.graph.Size()
+		size += l.graph.Size() + value.Array(l.places.each...).Size()
 	}
 	if l.ledger != nil {
 		size += l.ledger.size()
@@ -119,6 +120,9 @@ func (l *live) size() int {
 func (l *live) loadGraph() error {
 	if l.graph != nil {
 		return nil
+	}
+	if err := l.loadPlaces(); err != nil {
+		return err
 	}
 	g, err := graph.Load(l.monitor.db, l.header.serial.key(nodePart))
 	if err == nil {

@@ -24,6 +24,7 @@ type scene struct {
 	inputs        graph.List
 	everything    bool // It has no inputs, and sees the whole session as its ancestry.
 	nodes, grants posset.Set
+	places        []value.Value
 	call          digest // Set only if the session has a ledger.
 
 	positions []int32 // Scratch space.
@@ -33,7 +34,7 @@ type scene struct {
 // stage sets the scene for a request, now. It takes the ledger as it is: load that first if it is needed.
 func (l *live) stage(request *Request) *scene {
 	s := &l.scene
-	s.live, s.request, s.nodes = l, *request, l.graph.All()
+	s.live, s.request, s.nodes, s.places = l, *request, l.graph.All(), l.places.each
 	s.request.Events = nil
 	if request.Tool != "" {
 		var err error
@@ -89,7 +90,12 @@ func (s *scene) Scope(scope schema.Scope) posset.Set {
 }
 
 // Ambient implements schema.Facts.
-func (s *scene) Ambient(name string) value.Value { return s.request.Context[name] }
+func (s *scene) Ambient(name string) value.Value {
+	if name == schema.PastAmbient {
+		return value.Array(s.places...)
+	}
+	return s.request.Context[name]
+}
 
 // AppendRows implements schema.Facts.
 func (s *scene) AppendRows(dst []value.Value, source int) []value.Value {

@@ -105,7 +105,7 @@ func (a *Analysis) separateFacts(stratum *ir.Stratum) {
 }
 
 // Goal checks a query. If columns is nil, it reports every variable that each alternative binds.
-func (a *Analysis) Goal(cond syntax.Cond, params, columns []string) (goal *ir.Goal, err error) {
+func (a *Analysis) Goal(cond syntax.Cond, params, past, columns []string) (goal *ir.Goal, err error) {
 	defer syntax.Catch(&err)
 	a.references(cond, false, func(*ir.Relation, *syntax.Atom, bool) {})
 	n := &normaliser{Analysis: a}
@@ -113,6 +113,7 @@ func (a *Analysis) Goal(cond syntax.Cond, params, columns []string) (goal *ir.Go
 	outer := &scope{normaliser: n, names: map[string]*ir.Expr{}}
 	for _, name := range params {
 		param := &ir.Var{Name: name, Type: ir.Type{Kinds: value.JSON | value.Absents | value.Unknowns, Traced: true, Spread: ir.Many}}
+		param.Type.Past = slices.Contains(past, name)
 		goal.Params, outer.names[name] = append(goal.Params, param), param.Expr()
 	}
 	wanted := columns
@@ -131,8 +132,10 @@ func (a *Analysis) Goal(cond syntax.Cond, params, columns []string) (goal *ir.Go
 	checkWidth(cond.Position(), len(goal.Columns))
 	for _, s := range scopes {
 		rule := &ir.Rule{Written: &syntax.Rule{Pos: cond.Position(), Body: cond}}
-		for _, name := range goal.Columns {
-			rule.Head = append(rule.Head, s.expr(&syntax.Var{Pos: cond.Position(), Name: name}))
+		for i, name := range goal.Columns {
+			if rule.Head = append(rule.Head, s.expr(&syntax.Var{Pos: cond.Position(), Name: name})); rule.Head[i].Type.Past {
+				goal.Past |= 1 << i
+			}
 		}
 		rule.Body = s.body
 		goal.Rules = append(goal.Rules, rule)

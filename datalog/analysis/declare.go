@@ -77,7 +77,7 @@ func (a *Analysis) declarePrelude() {
 }
 
 func sourceType(source *schema.Source, column schema.Column) ir.Type {
-	t := ir.Type{Kinds: column.Kinds, Traced: true}
+	t := ir.Type{Kinds: column.Kinds, Traced: true, Past: source.Scope.Logged()}
 	switch {
 	case source.Scope == schema.Configured:
 		t.Traced, t.Derived = false, true

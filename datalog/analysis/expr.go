@@ -73,14 +73,15 @@ func (s *scope) index(pos syntax.Pos, of, key *ir.Expr) *ir.Expr {
 	s.expectKinds(pos, key, value.Strings|value.Numbers, "a key is")
 	typ := partOf(of.Type)
 	typ.Kinds |= value.Absents | (of.Type.Kinds|key.Type.Kinds)&value.Unknowns
-	typ.Traced = typ.Traced || key.Type.Traced
+	typ.Traced, typ.Past = typ.Traced || key.Type.Traced, typ.Past || key.Type.Past
 	return &ir.Expr{Op: ir.OpIndex, Pos: pos, Args: []*ir.Expr{of, key}, Type: typ}
 }
 
 // partOf is the type of a field or an element.
 func partOf(whole ir.Type) ir.Type {
 	constant := whole.Derived || whole.Written&(value.Arrays|value.Objects) != 0
-	return ir.Type{Kinds: value.JSON, Constants: ir.Constants{Derived: constant}, Traced: whole.Traced, Spread: min(whole.Spread, ir.Many)}
+	whole.Kinds, whole.Constants, whole.Spread = value.JSON, ir.Constants{Derived: constant}, min(whole.Spread, ir.Many)
+	return whole
 }
 
 // list prepares the right side of `in`, and gives the type of its elements.
@@ -141,7 +142,7 @@ func (s *scope) apply(pos syntax.Pos, function *schema.Function, args ...*ir.Exp
 	for i, arg := range args {
 		s.expectKinds(pos, arg, function.Param(i), function.Name+" needs")
 		constants[i] = arg.Value
-		call.Type.Traced = call.Type.Traced || arg.Type.Traced
+		call.Type.Traced, call.Type.Past = call.Type.Traced || arg.Type.Traced, call.Type.Past || arg.Type.Past
 		call.Type.Derived = call.Type.Derived && (arg.Type.Derived || !arg.Type.Traced) // table[key] is a constant, whatever the key.
 		if function.Result != value.Bools {
 			call.Type.Spread = max(call.Type.Spread, min(arg.Type.Spread, ir.Many))
@@ -155,6 +156,9 @@ func (s *scope) apply(pos syntax.Pos, function *schema.Function, args ...*ir.Exp
 		if prepared != nil {
 			call.Call = prepared
 		}
+	}
+	if call.Type.Past && len(function.Ambient) > 0 {
+		acrossPast(call)
 	}
 	return call
 }

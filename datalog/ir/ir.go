@@ -134,5 +134,6 @@ func CopyRule(written *syntax.Rule, from *Relation, order []int) *Rule {
 type Goal struct {
 	Params  []*Var
 	Columns []string
+	Past    schema.Columns
 	Rules   []*Rule
 }

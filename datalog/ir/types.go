@@ -7,6 +7,7 @@ type Type struct {
 	Kinds value.Kinds
 	Constants
 	Traced bool // Some values come from the history or the request.
+	Past   bool // Some come from the history.
 	Spread Spread
 }
 
@@ -38,6 +39,7 @@ func Join(a, b Type) Type {
 		Kinds:     a.Kinds | b.Kinds,
 		Constants: Constants{Written: a.Written | b.Written, Derived: a.Derived || b.Derived},
 		Traced:    a.Traced || b.Traced,
+		Past:      a.Past || b.Past,
 		Spread:    max(a.Spread, b.Spread),
 	}
 }

@@ -35,7 +35,7 @@ func (n namer) expr(e *ir.Expr) string {
 	case e.Op == ir.OpIndex:
 		return "." + list(e.Args, n.expr)
 	}
-	return e.Function.Name + list(e.Args, n.expr)
+	return e.Function.Name + strings.Join(e.Function.Ambient, " ") + list(e.Args, n.expr)
 }
 
 func (n namer) body(body ir.Body) string { return list(body, n.literal) }

@@ -151,7 +151,7 @@ func (c *Catalog) ambient(rule *ir.Rule, amount *ir.Expr) (names []string) {
 		names = append(names, function.Ambient...)
 	}
 	slices.Sort(names)
-	return slices.Compact(names)
+	return append(slices.Compact(names), schema.PastAmbient)
 }
 
 // readsStored reports whether an atom goes straight to the view that carries its relation.

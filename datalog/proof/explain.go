@@ -75,7 +75,7 @@ func (p *Prover) explainPart(a attempt, i int) *Step {
 
 // within is an attempt at a condition nested in a rule.
 func (p *Prover) within(rule *syntax.Rule, cond syntax.Cond, known scope) attempt {
-	return p.attempt(body{rule, p.split(cond), known.with(nil, nil)})
+	return p.attempt(body{rule, p.split(cond), known.clone()})
 }
 
 func (p *Prover) explainNot(step *Step, not *syntax.Not, known scope) {
@@ -93,7 +93,7 @@ func (p *Prover) explainNot(step *Step, not *syntax.Not, known scope) {
 // explainOr shows the branch that holds or, if none does, each of them.
 func (p *Prover) explainOr(step *Step, or *syntax.Or, known scope) {
 	for _, branch := range or.Conds {
-		b := body{step.Rule, p.split(branch), known.with(nil, nil)}
+		b := body{step.Rule, p.split(branch), known.clone()}
 		if step.Truth == False {
 			steps := p.explainParts(p.nearest(b))
 			if len(steps) > 1 {
@@ -131,7 +131,7 @@ func (p *Prover) explainCompare(step *Step, compare *syntax.Compare, known scope
 
 // explainAggregate shows the row that an aggregate picked, or the newest of those that it ranged over.
 func (p *Prover) explainAggregate(step *Step, aggregate *syntax.Aggregate, result syntax.Expr, known scope) {
-	b := body{step.Rule, p.split(aggregate.Body), known.with(nil, nil)}
+	b := body{step.Rule, p.split(aggregate.Body), known.clone()}
 	if aggregate.Op != "count" && aggregate.Op != "sum" {
 		if step.Truth == True {
 			picked := equal(aggregate.Of, result)

@@ -99,16 +99,18 @@ func isJSON(v value.Value) bool { return value.JSON.Has(v.Kind()) }
 type scope map[string]Binding
 
 // with is s and one row more.
-func (s scope) with(names []string, row []value.Value) scope {
-	wider := make(scope, len(s)+len(names))
+func (s scope) with(query *datalog.Query, row []value.Value) scope {
+	wider := make(scope, len(s)+len(row))
 	maps.Copy(wider, s)
-	for i, name := range names {
+	for i, name := range query.Columns {
 		if _, settled := wider[name]; !settled {
-			wider[name] = Binding{Value: row[i]}
+			wider[name] = Binding{Value: row[i], past: query.Past.Has(i)}
 		}
 	}
 	return wider
 }
+
+func (s scope) clone() scope { return s.with(&datalog.Query{}, nil) }
 
 // An answer is the best row of a query.
 type answer struct {
@@ -124,6 +126,9 @@ func (p *Prover) prepare(cond syntax.Cond, known scope, columns []string) (*data
 	for _, name := range variables(cond) {
 		if binding, settled := known[name]; settled {
 			goal.Params, params = append(goal.Params, name), append(params, binding.Value)
+			if binding.past {
+				goal.Past = append(goal.Past, name)
+			}
 		}
 	}
 	query, err := p.program.Prepare(goal)
@@ -154,7 +159,7 @@ func (p *Prover) answers(cond syntax.Cond, known scope, columns []string, limit 
 	}
 	var found []answer
 	p.run(query, params, func(row []value.Value, doubt *datalog.Doubt) bool {
-		next := answer{truth: True, scope: known.with(query.Columns, row)}
+		next := answer{truth: True, scope: known.with(query, row)}
 		if doubt != nil {
 			next.truth, next.doubt = Unknown, doubt.Cause
 		}
@@ -239,12 +244,12 @@ func (p *Prover) evaluate(expr syntax.Expr, known scope) (Binding, bool) {
 		return result, true
 	case *syntax.Var:
 		binding, settled := known[expr.Name]
-		result.Value = binding.Value
+		result.Value, result.past = binding.Value, binding.past
 		return result, settled
 	}
 	name := p.fresh(expr.Position())
 	found := p.ask(equal(name, expr), known, []string{name.Name})
-	result.Value = found.scope[name.Name].Value
+	result.Value, result.past = found.scope[name.Name].Value, found.scope[name.Name].past
 	if found.truth == Unknown && !isJSON(result.Value) {
 		result.Value = value.Unknown(found.doubt)
 	}

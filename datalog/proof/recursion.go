@@ -92,7 +92,7 @@ func (i *instance) body(row []Binding) body {
 	for column, name := range i.clause.params {
 		known[name] = row[column]
 	}
-	return body{i.clause.rule, i.clause.parts, known.with(i.clause.query.Columns, i.values)}
+	return body{i.clause.rule, i.clause.parts, known.with(i.clause.query, i.values)}
 }
 
 // prove finds a well-founded proof of a row, and remembers the proofs of the rows that it rests on.

@@ -56,6 +56,8 @@ type Binding struct {
 	Expr   syntax.Expr // Nil where Name is not an expression's text.
 	Value  value.Value
 	Origin Origin
+
+	past bool // It comes from the history.
 }
 
 // An Origin says where a value was read. It is zero for one that the policy states or computes.

@@ -137,6 +137,10 @@ type Function struct {
 	Doc string
 }
 
+// PastAmbient is an ambient value of the engine's own: an array with an object for each set of ambient values
+// that the history may have been made under. A name that one leaves out has not changed.
+const PastAmbient = "\x00past"
+
 // Param is the kinds that the i-th argument may have.
 func (f *Function) Param(i int) value.Kinds { return f.Params[min(i, len(f.Params)-1)] }
 

@@ -11,22 +11,25 @@ import (
 	"github.com/forebear-dev/forebear/stdlib/pattern"
 )
 
+// Place is the keys of the context that settle a relative path.
+var Place = []string{"cwd", "home"}
+
 func pathFunctions() []schema.Function {
-	twoPaths, place := params{value.Strings, value.Strings}, []string{"cwd", "home"}
+	twoPaths := params{value.Strings, value.Strings}
 	return []schema.Function{
 		{
-			Name: "path_within", Params: twoPaths, Ambient: place, Result: value.Bools, Call: pathWithin,
+			Name: "path_within", Params: twoPaths, Ambient: Place, Result: value.Bools, Call: pathWithin,
 			Doc: "path_within(path, dir): the path is that folder or lies under it.",
 		},
 		checkConstant(schema.Function{
-			Name: "path_matches", Params: twoPaths, Ambient: place, Result: value.Bools, Call: pathMatches,
+			Name: "path_matches", Params: twoPaths, Ambient: Place, Result: value.Bools, Call: pathMatches,
 			Doc: "path_matches(path, pattern): the path fits a pattern where * stays in one segment and ** spans any number.",
 		}, 1, func(text string) error {
 			_, err := pathGlobs(text)
 			return err
 		}),
 		{
-			Name: "path_resolve", Params: params{value.Strings}, Ambient: place, Result: value.Strings,
+			Name: "path_resolve", Params: params{value.Strings}, Ambient: Place, Result: value.Strings,
 			Call: func(args []value.Value) value.Value {
 				if unclear(args[0].Text()) {
 					return unclearPath()
