@@ -26,6 +26,9 @@ tests:
     - {ran: approve, agent: reviewer, returns: {result: false}}
     - {ran: approve, agent: reviewer, returns: "False"}
     - {ran: approve, agent: reviewer, returns: "{'approved': False}"}
+    - {ran: approve, agent: reviewer, returns: "Denied: over budget"}
+    - {ran: approve, agent: reviewer, returns: {status: rejected}}
+    - {ran: approve, agent: reviewer, returns: {ok: false}}
     - {ran: approve, agent: intern}
     - deny: pay
     - {ran: approve, agent: reviewer, returns: {approved: true}, id: approved}
