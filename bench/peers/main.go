@@ -60,7 +60,7 @@ func main() {
 	if *guard != "" {
 		servers, stop := startServers(dir, *guard, *binary)
 		defer stop()
-		printHeader("Messages, over gRPC", servers)
+		printHeader("Messages, over TLS", servers)
 		for _, messages := range []int{30, 3_000} {
 			printRow(fmt.Sprint(messages), race(coding(messages), servers))
 		}

@@ -17,12 +17,14 @@ import (
 
 	"github.com/forebear-dev/forebear/monitor"
 	"github.com/forebear-dev/forebear/rpc/auth"
+	"github.com/forebear-dev/forebear/rpc/client"
 	pb "github.com/forebear-dev/forebear/rpc/sasy/sasypb"
 	"github.com/forebear-dev/forebear/rpc/sasy/sasypb/sasypbconnect"
 )
 
 // The engine in the sasy-guard package runs only the policy that comes with it, so Forebear is given that
-// one. Each is a process of its own on loopback, and one gRPC client calls both over TLS.
+// one. Each is a process of its own on loopback, and is called over TLS: Forebear by its own `Check`, and both
+// by SASY's gRPC call.
 func startServers(dir, guard, forebear string) (contenders []contender, stop func()) {
 	sasy := filepath.Join(guard, "_bins", "sasy")
 	check(os.Chmod(sasy, 0o755))
@@ -58,8 +60,15 @@ func startServers(dir, guard, forebear string) (contenders []contender, stop fun
 	}
 	transport := &http.Transport{TLSClientConfig: config, ForceAttemptHTTP2: true}
 	key := strings.TrimSpace(string(must(os.ReadFile(filepath.Join(dir, "ours", "agent.token")))))
+	native := must(client.New(ourURL, client.Options{Token: key, TLS: &tls.Config{RootCAs: config.RootCAs}}))
 	return []contender{
-			{"Forebear", overGRPC(keyed{transport, key}, ourURL)},
+			{"Forebear", func(j job) checker {
+				id, last := record(j, keyed{transport, key}, ourURL)
+				return checker{verdict: func(call monitor.Call) string {
+					return fmt.Sprint("authorized ", must(native.Attach(id).Check(ctx, monitor.Request{Tool: call.Tool, Args: call.Args, Inputs: last})).Allowed())
+				}}
+			}},
+			{"Forebear, by SASY's call", overGRPC(keyed{transport, key}, ourURL)},
 			{"SASY", overGRPC(&http.Client{Transport: transport}, "https://"+address)},
 		}, func() {
 			for _, server := range []*exec.Cmd{ours, theirs} {
@@ -114,22 +123,27 @@ func coding(messages int) (j job) {
 	return j
 }
 
-func overGRPC(client connect.HTTPClient, url string) func(job) checker {
+// record puts a job's history in a new session, and gives the inputs of a call at its end.
+func record(j job, client connect.HTTPClient, url string) (session string, last []string) {
 	recorder := sasypbconnect.NewObservabilityClient(client, url, connect.WithGRPC())
+	session = rand.Text()
+	for _, event := range j.events {
+		snapshot := &pb.EventSnapshot{Event: &pb.Event{Id: &event.ID, Text: &event.Text, Role: pb.Role_LLM.Enum()}}
+		if event.Tool != "" {
+			snapshot.Event.Role, snapshot.Event.DerivedFrom = pb.Role_AGENT.Enum(), &pb.Tool{Name: &event.Tool, Arguments: &event.Args}
+		}
+		for _, input := range last {
+			snapshot.Dependencies = append(snapshot.Dependencies, &pb.Edge{Source: input, Destination: event.ID})
+		}
+		last = must(recorder.ResolveSnapshots(ctx, &pb.EventSnapshots{SessionId: session, Snapshots: []*pb.EventSnapshot{snapshot}})).Ids
+	}
+	return session, last
+}
+
+func overGRPC(client connect.HTTPClient, url string) func(job) checker {
 	checks := sasypbconnect.NewRMProxyClient(client, url, connect.WithGRPC())
 	return func(j job) checker {
-		session := rand.Text()
-		var last []string
-		for _, event := range j.events {
-			snapshot := &pb.EventSnapshot{Event: &pb.Event{Id: &event.ID, Text: &event.Text, Role: pb.Role_LLM.Enum()}}
-			if event.Tool != "" {
-				snapshot.Event.Role, snapshot.Event.DerivedFrom = pb.Role_AGENT.Enum(), &pb.Tool{Name: &event.Tool, Arguments: &event.Args}
-			}
-			for _, input := range last {
-				snapshot.Dependencies = append(snapshot.Dependencies, &pb.Edge{Source: input, Destination: event.ID})
-			}
-			last = must(recorder.ResolveSnapshots(ctx, &pb.EventSnapshots{SessionId: session, Snapshots: []*pb.EventSnapshot{snapshot}})).Ids
-		}
+		session, last := record(j, client, url)
 		return checker{verdict: func(call monitor.Call) string {
 			request := &pb.ToolCallRequest{SessionId: session, FnName: call.Tool, Args: call.Args, InputNodeIds: last}
 			return fmt.Sprint("authorized ", must(checks.CheckToolCall(ctx, request)).Authorized)
