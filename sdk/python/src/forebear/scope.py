@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable
+from contextlib import ContextDecorator
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -76,8 +77,8 @@ def pop(scope: Scope) -> None:
         _stack.set(stack[:index] + stack[index + 1 :])
 
 
-@dataclass(slots=True)
-class entered:
+@dataclass
+class entered(ContextDecorator):
     """A class, because a generator costs several times as much, and adapters enter a scope for every event."""
 
     scope: Scope
