@@ -4,7 +4,11 @@ version: v2
 clean: true
 inputs:
   - directory: ../../rpc/proto
-    exclude_paths: [../../rpc/proto/forebear/v1/admin.proto]
+    paths:
+      - ../../rpc/proto/forebear/v1/approval.proto
+      - ../../rpc/proto/forebear/v1/egress.proto
+      - ../../rpc/proto/forebear/v1/monitor.proto
 plugins:
   - local: protoc-gen-py
     out: src/forebear/_gen
+    include_imports: true

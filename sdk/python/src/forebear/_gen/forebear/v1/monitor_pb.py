@@ -587,7 +587,7 @@ class CheckRequest(Message[_CheckRequestFields]):
             string request_id = 8;
             ```
         dry_run:
-            Decide, but grant nothing, store no decision, and create or spend no approval.
+            Say what the policies would, before any approval. Grant nothing and store no decision.
 
             ```proto
             bool dry_run = 9;
