@@ -8,12 +8,12 @@ same, and every timed step loads, sends and depends on all of them.
 import argparse
 import asyncio
 import gc
-import itertools
 import logging
+import statistics
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager, nullcontext
 
-from paired import POLICY, RESULT, Pairs, report
+from paired import POLICY, RESULT, Pair, Pairs, report
 
 # isort: split
 from google.adk.agents import LlmAgent, RunConfig
@@ -24,9 +24,9 @@ from google.genai import types
 
 import forebear
 
-# By the turn at which timing starts: conversations, then in each the turns whose calls are timed, the calls in such a
-# turn, and the turns timed whole. A short conversation gives few samples, or it would no longer be short.
-SAMPLES = {10: (16, 1, 6, 4), 50: (4, 2, 12, 10), 500: (1, 12, 8, 30)}
+# By the turn at which timing starts: conversations, then in each the pairs of turns whose calls are timed, the calls in
+# such a turn, and the turns timed whole. A short conversation gives few samples, or it would not stay short.
+SAMPLES = {10: (24, 1, 3, 3), 50: (4, 1, 12, 10), 500: (1, 10, 8, 30)}
 
 WITHOUT_HISTORY = RunConfig(get_session_config=GetSessionConfig(num_recent_events=0))
 
@@ -76,6 +76,10 @@ class Chat:
         self.call_tool()
         self.end_turn()
 
+    def stored(self) -> object:
+        where = {"app_name": self._runner.app_name, "user_id": "user", "session_id": "chat"}
+        return self._loop.run(self._runner.session_service.get_session(**where))
+
     async def _next_result(self) -> object:
         with self._session.activate() if self._session else nullcontext():
             return await anext(self._results, None)
@@ -104,21 +108,33 @@ def chats(turn: int, slow: bool) -> Iterator[tuple[Chat, Chat]]:
         yield sides
 
 
+def time_calls(plain: Chat, checked: Chat, calls: int) -> Pairs:
+    """Each result is the mean of two pairs, with each side's history loaded first in one of them.
+
+    A history that fills the heap's gaps is slower to read for the whole turn, by more than Forebear adds. Spare copies
+    fill most of the gaps, and the two orders cancel the rest.
+    """
+    orders = Pairs(), Pairs()
+    for pairs, sides in zip(orders, [(plain, checked), (checked, plain)], strict=True):
+        spare = [plain.stored() for _ in range(3)]
+        for side in sides:
+            side.begin_turn(calls + 1)
+            side.call_tool()  # A turn's first call also pays for its start, which the whole turns measure.
+        for _ in range(calls):
+            pairs.time(plain.call_tool, checked.call_tool)
+        for side in sides:
+            side.end_turn()
+        del spare
+    return Pairs(Pair(*map(statistics.mean, zip(*both, strict=True))) for both in zip(*orders, strict=True))
+
+
 def measure(turn: int, slow: bool) -> tuple[Pairs, Pairs]:
     conversations, runs, calls, turns = SAMPLES[turn]
     by_call, by_turn = Pairs(), Pairs()
-    order = itertools.cycle([iter, reversed])
     for _ in range(conversations):
         with chats(turn, slow) as (plain, checked):
             for _ in range(runs):
-                # The history that is loaded first fills the heap's gaps, and is slower to read for the whole turn.
-                for side in next(order)((plain, checked)):
-                    side.begin_turn(calls + 1)
-                    side.call_tool()  # A turn's first call also pays for its start, which the whole turns measure.
-                for _ in range(calls):
-                    by_call.time(plain.call_tool, checked.call_tool)
-                for side in plain, checked:
-                    side.end_turn()
+                by_call += time_calls(plain, checked, calls)
             for _ in range(turns):
                 by_turn.time(plain.whole_turn, checked.whole_turn)
     return by_call, by_turn
