@@ -1,5 +1,9 @@
 """Transfers, child agents, and the sequential, parallel and loop agents."""
 
+import contextvars
+import threading
+from functools import partial
+
 import pytest
 from adk.harness import POLICY, Chat, Tools, agent, call, content, is_blocked, isolated, sequence, texts
 from google.adk.agents import LoopAgent, ParallelAgent
@@ -197,6 +201,33 @@ async def test_a_runner_inside_a_tool_cannot_launder(session):
     await Chat(agent("a", call("fetch"), call("consult"), call("pay"), "done", tools=[consult, *tools.all])).say()
     assert tools.ran == ["fetch", "approve", "pay"]
     assert graph(session).one("inner request").role == "assistant"
+
+
+@pytest.mark.parametrize("carried", [False, True])
+async def test_a_runner_on_a_tools_own_thread_cannot_launder(session, carried):
+    tools, errors = Tools(), []
+    forebear.set_default_session(session)
+
+    def inner() -> None:
+        chat = Chat(agent("inner", call("send"), "ok", tools=tools.all))
+        try:
+            list(chat.runner.run(**chat.where, new_message=content("inner request", "user")))
+        except forebear.UnsupportedError as error:
+            errors.append(str(error))
+
+    def consult() -> str:
+        """Runs an agent of its own."""
+        thread = threading.Thread(target=partial(contextvars.copy_context().run, inner) if carried else inner)
+        thread.start()
+        thread.join()
+        return "consulted"
+
+    await Chat(agent("a", call("fetch"), call("consult"), "done", tools=[consult, *tools.all])).say()
+    assert tools.ran == ["fetch"]
+    if carried:
+        assert errors == [] and graph(session).one("inner request").role == "assistant"
+    else:
+        assert "on another thread" in errors[0]
 
 
 async def test_parallel_branches_supply_neither_taint_nor_approval(session):

@@ -3,7 +3,7 @@
 `patches` lists every way in. `runner` gives each run a `turn`, and ADK services that report to it:
 
 - `conversation` and `labels` know which node each part of each stored event is.
-- `prompt` and `model` find what a model is sent, and `events` records what comes out.
+- `prompt`, `sources` and `model` find what a model is sent, and `events` records what comes out.
 - `tools`, `delegation` and `nodes` check whatever is about to run.
 - The application's own code runs as a `step`, on `contexts` that record the `state` and `artifacts` it uses.
 """

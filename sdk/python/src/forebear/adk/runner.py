@@ -12,6 +12,7 @@ from google.adk.runners import Runner
 from google.adk.sessions import BaseSessionService
 from google.adk.sessions import Session as AdkSession
 
+from forebear import threads
 from forebear.adk import events, preflight
 from forebear.adk.compaction import with_observed_summarizer
 from forebear.adk.conversation import conversation
@@ -30,7 +31,7 @@ _running_lock = threading.Lock()
 
 def run_async(native: Callable[..., Events], runner: Runner, arguments: dict[str, Any]) -> Events:
     async def generate() -> Events:
-        session = active_session()
+        session = _session()
         if session is None:
             stream = native(runner, **arguments)
         else:
@@ -46,11 +47,17 @@ def run_async(native: Callable[..., Events], runner: Runner, arguments: dict[str
 
 def run(native: Callable[..., Any], runner: Runner, arguments: dict[str, Any]) -> Generator[Event, None, None]:
     """Carries the session over to the thread that ADK starts."""
-    if active_session() is not None:
+    if _session() is not None:
         at, scope, outer = frame.get(), current_scope(), runner
         runner = copy.copy(outer)
         vars(runner)["run_async"] = lambda **given: drive(outer.run_async(**given), lambda: standing(at, scope))
     yield from native(runner, **arguments)
+
+
+def _session() -> Session | None:
+    if frame.get() is None:  # The thread that Runner.run starts is given the frame.
+        threads.refuse_detached("an agent")
+    return active_session()
 
 
 async def _run_turn(

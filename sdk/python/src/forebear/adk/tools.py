@@ -17,6 +17,7 @@ from google.adk.tools.transfer_to_agent_tool import transfer_to_agent
 from google.genai import types
 from pydantic import BaseModel
 
+from forebear import threads
 from forebear.adk import delegation, preflight, spans
 from forebear.adk.content import response_text, snapshot
 from forebear.adk.contexts import ContextView, original
@@ -70,7 +71,7 @@ class ToolUse:
     async def run_allowed(self, call: Call, step: Step, body: Body) -> Any:
         step.call = call
         try:
-            with step.running():
+            with step.running(), threads.watching(self.tool):
                 result, failed = await body(step)
             result, failed = snapshot(result), failed or is_error(result)
             call.scope.consume(*step.scope.inputs)
