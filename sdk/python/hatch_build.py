@@ -25,6 +25,7 @@ class EngineHook(BuildHookInterface):
         # An editable install imports the package from the checkout, so its engine must be there too.
         editable = version == "editable"
         binary = Path(self.root, "src", "forebear", "_bin", name) if editable else Path(self._folder.name, name)
+        # Stamping the revision would fail the build in a checkout that git distrusts, as one mounted in a container.
         subprocess.run(
             [go, "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, "./cmd/forebear"],
             cwd=checkout,

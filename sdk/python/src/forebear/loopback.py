@@ -75,11 +75,13 @@ class _Pool:
             return connection
 
     def _release(self, connection: socket.socket, reply: _Reply | None) -> None:
-        if reply and reply.keep_alive and len(self._idle) < _IDLE_CONNECTIONS:
+        if reply is None or not reply.keep_alive:
+            connection.close()
+            self._close_idle()  # The engine may have restarted, and the one retry must not meet another dead one.
+        elif len(self._idle) < _IDLE_CONNECTIONS:
             self._idle.append(connection)
         else:
             connection.close()
-            self._close_idle()  # The engine may have restarted, and the one retry must not meet another dead one.
 
     def _close_idle(self) -> None:
         with suppress(IndexError):

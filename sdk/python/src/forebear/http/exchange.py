@@ -1,6 +1,7 @@
 """One HTTP request through the engine's egress, whichever library made it."""
 
-from collections.abc import AsyncGenerator, Generator, Iterable
+from collections.abc import AsyncGenerator, Generator, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from forebear._gen.forebear.v1 import decision_pb, egress_pb
@@ -72,6 +73,18 @@ def send(
     if head is None:
         raise EngineError("the engine allowed the request but sent no response")
     return Reply(head.status, [(header.name, header.value) for header in head.headers], stream)
+
+
+@contextmanager
+def native_errors(timeout: type[Exception], unreachable: type[Exception]) -> Iterator[None]:
+    """Lets the application's own retries and handlers see a network failure as they would without Forebear."""
+    try:
+        yield
+    except EngineError as error:
+        kind = {"deadline_exceeded": timeout, "unavailable": unreachable}.get(error.code)
+        if kind is None:
+            raise
+        raise kind(str(error)) from error
 
 
 class _Stream(Wait):

@@ -1,10 +1,10 @@
 """Replaces the network transports of httpx, and of httpx2, which has the same interface."""
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-from forebear.errors import EngineError, UnsupportedError
+from forebear.errors import UnsupportedError
 from forebear.http import exchange
 from forebear.scope import active_session
 from forebear.sessions import Session
@@ -14,17 +14,7 @@ from forebear.steps import Steps, arun, run
 def install(httpx: Any) -> None:
     direct = httpx.HTTPTransport.handle_request
     adirect = httpx.AsyncHTTPTransport.handle_async_request
-
-    @contextmanager
-    def native_errors() -> Iterator[None]:
-        """Lets the application's own retries and handlers see a network failure as they would without Forebear."""
-        try:
-            yield
-        except EngineError as error:
-            kind = {"deadline_exceeded": httpx.ReadTimeout, "unavailable": httpx.ConnectError}.get(error.code)
-            if kind is None:
-                raise
-            raise kind(str(error)) from error
+    native_errors = partial(exchange.native_errors, httpx.ReadTimeout, httpx.ConnectError)
 
     class Body(httpx.SyncByteStream, httpx.AsyncByteStream):  # type: ignore[misc]
         def __init__(self, reply: exchange.Reply) -> None:

@@ -2,8 +2,6 @@
 
 import http.client
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any, cast
 
@@ -19,17 +17,6 @@ from forebear.steps import run
 def install(requests: Any) -> None:
     direct = requests.adapters.HTTPAdapter.send
 
-    @contextmanager
-    def native_errors() -> Iterator[None]:
-        """Lets the application's own retries and handlers see a network failure as they would without Forebear."""
-        try:
-            yield
-        except EngineError as error:
-            kind = {"deadline_exceeded": requests.ReadTimeout, "unavailable": requests.ConnectionError}.get(error.code)
-            if kind is None:
-                raise
-            raise kind(str(error)) from error
-
     def send(adapter: Any, request: Any, stream: bool = False, timeout: Any = None, *args: Any, **kwargs: Any) -> Any:
         session = active_session()
         if session is None:
@@ -37,7 +24,7 @@ def install(requests: Any) -> None:
         chunks = body_to_chunks(request.body, request.method, io.DEFAULT_BUFFER_SIZE).chunks or ()
         body = b"".join(chunk.encode() if isinstance(chunk, str) else chunk for chunk in chunks)
         headers = [(_text(name), _text(value)) for name, value in request.headers.items()]
-        with native_errors():
+        with exchange.native_errors(requests.ReadTimeout, requests.ConnectionError):
             reply = run(exchange.send(session, request.method, request.url, headers, body, _read_timeout(timeout)))
         return adapter.build_response(request, _raw_response(request, reply))
 
