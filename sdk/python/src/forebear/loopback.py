@@ -6,6 +6,8 @@ longer than the engine does. This writes to a socket from the calling thread.
 
 import asyncio
 import contextvars
+import os
+import select
 import socket
 import time
 from collections import deque
@@ -17,6 +19,7 @@ from pyqwest import FullResponse, Headers
 
 _IDLE_CONNECTIONS = 64
 _READ_BYTES = 1 << 16
+_AWAKE_SECONDS = 0.001
 
 
 class _Reply:
@@ -114,8 +117,20 @@ class Client(_Pool):
             with suppress(ConnectionError):
                 await loop.sock_sendall(connection, self._request(url, headers, content))
             reply = _Reply()
+            await _stay_awake(connection)
             while reply.response is None:
                 reply.feed(await loop.sock_recv(connection, _READ_BYTES))
             return reply.response
         finally:
             self._release(connection, reply)
+
+
+async def _stay_awake(connection: socket.socket) -> None:
+    """Keeps the event loop turning for as long as most checks take. A core that sleeps is slow to start again."""
+    poll, deadline = select.poll(), time.monotonic() + _AWAKE_SECONDS
+    poll.register(connection, select.POLLIN)
+    while True:
+        await asyncio.sleep(0)
+        if poll.poll(0) or time.monotonic() > deadline:
+            return
+        os.sched_yield()  # The engine may be waiting for this core.
