@@ -26,7 +26,7 @@ import forebear
 
 # By the turn at which timing starts: conversations, then in each the pairs of turns whose calls are timed, the calls in
 # such a turn, and the turns timed whole. A short conversation gives few samples, or it would not stay short.
-SAMPLES = {10: (24, 1, 3, 3), 50: (4, 1, 12, 10), 500: (1, 10, 8, 30)}
+SAMPLES = {10: (24, 1, 3, 2), 50: (4, 1, 12, 10), 500: (1, 10, 8, 30)}
 
 WITHOUT_HISTORY = RunConfig(get_session_config=GetSessionConfig(num_recent_events=0))
 
@@ -118,8 +118,9 @@ def time_calls(plain: Chat, checked: Chat, calls: int) -> Pairs:
     for pairs, sides in zip(orders, [(plain, checked), (checked, plain)], strict=True):
         spare = [plain.stored() for _ in range(3)]
         for side in sides:
-            side.begin_turn(calls + 1)
+            side.begin_turn(calls + 2)
             side.call_tool()  # A turn's first call also pays for its start, which the whole turns measure.
+        Pairs().time(plain.call_tool, checked.call_tool)  # Cleaning up after the loads slows whichever goes first.
         for _ in range(calls):
             pairs.time(plain.call_tool, checked.call_tool)
         for side in sides:
@@ -133,10 +134,10 @@ def measure(turn: int, slow: bool) -> tuple[Pairs, Pairs]:
     by_call, by_turn = Pairs(), Pairs()
     for _ in range(conversations):
         with chats(turn, slow) as (plain, checked):
-            for _ in range(runs):
-                by_call += time_calls(plain, checked, calls)
             for _ in range(turns):
                 by_turn.time(plain.whole_turn, checked.whole_turn)
+            for _ in range(runs):
+                by_call += time_calls(plain, checked, calls)
     return by_call, by_turn
 
 
