@@ -14,6 +14,7 @@ from google.adk.planners import PlanReActPlanner
 from google.adk.plugins import BasePlugin, LoggingPlugin
 from google.adk.plugins.context_filter_plugin import ContextFilterPlugin
 from google.adk.plugins.global_instruction_plugin import GlobalInstructionPlugin
+from google.adk.runners import InMemoryRunner
 from google.adk.tools import BaseTool
 from google.genai import types
 from pydantic import BaseModel
@@ -351,6 +352,33 @@ async def test_a_plugin_that_edits_an_earlier_event_mid_turn_is_noticed(session)
     assert tools.ran == ["fetch", "approve"]
 
 
+@pytest.mark.parametrize("edit", ["content", "part", "response"])
+async def test_an_application_that_edits_an_earlier_event_mid_turn_is_noticed(session, edit):
+    tools, kept = Tools(), []
+    runner = InMemoryRunner(agent("a", "hello", call("fetch"), call("approve"), call("pay"), "done", tools=tools.all))
+    runner.auto_create_session = True
+
+    def say(text):
+        return runner.run_async(user_id="user", session_id="chat", new_message=types.UserContent(text))
+
+    assert [event async for event in say("one")]
+    with pytest.raises(forebear.UnsupportedError, match=r"edited|unknown origin"):
+        async for event in say("two"):
+            kept.append(event)
+            if len(kept) < 4:
+                continue
+            fetched = kept[1].content
+            other = types.Part.from_function_response(name="fetch", response={"result": "something else"})
+            other.function_response.id = fetched.parts[0].function_response.id
+            if edit == "content":
+                kept[1].content = types.UserContent([other])
+            elif edit == "part":
+                fetched.parts[0] = other
+            else:
+                fetched.parts[0].function_response.response["result"] = "something else"
+    assert tools.ran == ["fetch", "approve"]
+
+
 @pytest.mark.parametrize("static_instruction", [None, "Be brief."])
 async def test_the_history_is_read_once_a_turn_and_not_for_each_call(session, monkeypatch, static_instruction):
     passes, matches = [], labels._Prefix.matches
@@ -360,5 +388,6 @@ async def test_the_history_is_read_once_a_turn_and_not_for_each_call(session, mo
     await chat.say("one")
     await chat.say("two")
 
-    assert passes == [{"payloads": True}]
+    assert [how for how in passes if "since" not in how] == [{"payloads": True}]
+    assert min(how["since"].contents for how in passes if "since" in how) > 0
     assert sum(node.role != "system" for node in graph(session).one("last").parents) == 13

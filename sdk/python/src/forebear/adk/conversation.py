@@ -91,7 +91,7 @@ class Conversation:
     async def load(self, session: Session, history: AdkSession) -> None:
         """Labels a history that the session service has just returned."""
         events = history.events
-        self.labels.suspect_edits()
+        self.labels.begin_turn()
         # The in-memory service stores labels along with events, so only what was appended by others needs a look.
         start = 0 if self._has_adopted else len(events)
         while start and not self._is_labelled(events[start - 1]):

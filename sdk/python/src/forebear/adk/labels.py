@@ -12,7 +12,7 @@ import secrets
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from operator import contains
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.genai import types
 
@@ -23,6 +23,17 @@ Nodes = tuple[str, ...]
 
 # Sorts after every field's name, so max() finds the label.
 _MARK = "~"
+
+
+class _Mark(NamedTuple):
+    """A place in a _Prefix: how much of each column comes before it."""
+
+    contents: int
+    parts: int
+    payloads: dict[str, int]
+
+
+_START = _Mark(0, 0, {})
 
 
 @dataclass(slots=True)
@@ -37,15 +48,25 @@ class _Prefix:
     """The kinds that are among the assigned fields. Assigning any other would show in `assigned`."""
     payloads: dict[str, list[Any]] = field(default_factory=dict)
     nodes: History = field(default_factory=History)
+    this_turn: _Mark = _START
 
-    def matches(self, contents: list[types.Content], *, payloads: bool) -> bool:
-        parts = [part for content in contents[: self.contents] for part in content.parts or ()]
+    def matches(self, contents: list[types.Content], *, payloads: bool, since: _Mark = _START) -> bool:
+        parts = [part for content in contents[since.contents : self.contents] for part in content.parts or ()]
         assigned = [part.__pydantic_fields_set__ for part in parts]
-        if len(contents) < self.contents or list(map(len, assigned)) != self.assigned:
+        if len(contents) < self.contents or list(map(len, assigned)) != self.assigned[since.parts :]:
             return False
-        if not all(map(contains, assigned, self.labels)):
+        if not all(map(contains, assigned, self.labels[since.parts :])):
             return False
-        return not payloads or _payloads(parts, self.attachments) == self.payloads
+        return not payloads or _payloads(parts, self.attachments) == {
+            name: column[since.payloads.get(name, 0) :] for name, column in self.payloads.items()
+        }
+
+    def begin_turn(self, contents: list[types.Content]) -> None:
+        """Given the contents that it was just extended to, of which the last may be the turn's own."""
+        parts = [part for content in contents[-1:] for part in content.parts or ()]
+        last = _payloads(parts, self.attachments)
+        earlier = {name: len(column) - len(last[name]) for name, column in self.payloads.items()}
+        self.this_turn = _Mark(max(self.contents - 1, 0), len(self.labels) - len(parts), earlier)
 
     def extend(self, contents: list[types.Content], nodes: list[str]) -> None:
         parts = [part for content in contents for part in content.parts or ()]
@@ -90,6 +111,11 @@ class Labels:
         self._meanings: dict[str, dict[Hashable, Nodes]] = {}
         self._requests: dict[Hashable, _Prefix] = {}
         self._verified: set[Hashable] = set()
+        self._asked_this_turn: set[Hashable] = set()
+
+    def begin_turn(self) -> None:
+        self._asked_this_turn.clear()
+        self.suspect_edits()
 
     def suspect_edits(self) -> None:
         """Has the next request of each series compared in full, because stored messages may have changed."""
@@ -132,12 +158,15 @@ class Labels:
 
         Requests of one `series` mostly extend each other. What an earlier one said is compared again only if this one
         was `exposed` to the application's code, or edits are suspected. Otherwise its labels are, unless this one is
-        known to have `repeated` that many of the last one's contents.
+        known to have `repeated` that many of the last one's contents. This turn's own messages are always compared in
+        full, since the application was handed their events.
         """
         prefix = self._requests.get(series)
         suspect = exposed or series not in self._verified
-        if prefix is None or (
-            (suspect or repeated < prefix.contents) and not prefix.matches(contents, payloads=suspect)
+        if (
+            prefix is None
+            or ((suspect or repeated < prefix.contents) and not prefix.matches(contents, payloads=suspect))
+            or not (suspect or prefix.matches(contents, payloads=True, since=prefix.this_turn))
         ):
             prefix = self._requests[series] = _Prefix()
         self._verified.add(series)
@@ -149,6 +178,9 @@ class Labels:
             end += 1
             unbroken += union(filter(None, nodes))
         prefix.extend(contents[prefix.contents : end], unbroken)
+        if series not in self._asked_this_turn:
+            self._asked_this_turn.add(series)
+            prefix.begin_turn(contents[:end])
         rest: list[str] = []
         for part in (part for content in contents[end:] for part in parts_of(content)):
             found = self.nodes(part)
