@@ -17,18 +17,18 @@ type places struct {
 	since []int         // The Seq of the first check at each.
 }
 
-// Past these limits a place is kept as one that settles no relative path, and no more are added.
+// A place past either limit is kept as one that settles no relative path. The first past maxPlaces is the last added.
 const maxPlaces, maxPlaceBytes = 64, 16 << 10
 
 func (l *live) loadPlaces() error {
 	record, err := l.monitor.db.Get(l.header.serial.key(placesPart))
+	if err != nil {
+		return err
+	}
 	l.places = places{}
 	r := wire.NewReader(record)
 	for !r.Done() {
 		l.places.since, l.places.each = append(l.places.since, r.Int()), append(l.places.each, readValue(r))
-	}
-	if err != nil {
-		return err
 	}
 	return r.Err()
 }

@@ -22,7 +22,7 @@ func (f configFlags) config() (map[string]value.Value, error) {
 		if _, repeated := config[key]; !found || repeated {
 			return nil, fmt.Errorf("--config %s: write each key once, as KEY=VALUE", key)
 		}
-		parsed, err := value.Parse([]byte(text))
+		parsed, err := value.ParseString(text)
 		// Text that opens like a list or an object is a slip, and as a string it would match nothing.
 		if errors.Is(err, value.ErrSyntax) && !strings.HasPrefix(text, "[") && !strings.HasPrefix(text, "{") {
 			parsed, err = value.String(text), nil

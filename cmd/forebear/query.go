@@ -94,7 +94,7 @@ func tabbedRow(row *pb.Row, withSession bool) string {
 	for _, text := range row.GetValuesJson() {
 		if !strings.HasPrefix(text, `"`) {
 			cells = append(cells, term.JSON(text))
-		} else if parsed, err := value.Parse([]byte(text)); err == nil {
+		} else if parsed, err := value.ParseString(text); err == nil {
 			cells = append(cells, term.Line(parsed.Text()))
 		} else {
 			cells = append(cells, term.Line(text))

@@ -20,6 +20,9 @@ func acrossPast(call *ir.Expr) {
 	function.Call = func(args []value.Value) value.Value {
 		now, past := args[:len(args)-1], args[len(args)-1].Elements()
 		result := once(now)
+		if result.Kind() == value.KindUnknown {
+			return result
+		}
 		for _, earlier := range past {
 			then := slices.Clone(now)
 			for i, name := range names {
@@ -27,7 +30,7 @@ func acrossPast(call *ir.Expr) {
 					then[arity+i] = v
 				}
 			}
-			if result.Kind() != value.KindUnknown && !slices.EqualFunc(then, now, value.Equal) && !value.Equal(once(then), result) {
+			if !slices.EqualFunc(then, now, value.Equal) && !value.Equal(once(then), result) {
 				return doubt
 			}
 		}

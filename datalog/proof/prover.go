@@ -100,8 +100,7 @@ type scope map[string]Binding
 
 // with is s and one row more.
 func (s scope) with(query *datalog.Query, row []value.Value) scope {
-	wider := make(scope, len(s)+len(row))
-	maps.Copy(wider, s)
+	wider := s.clone()
 	for i, name := range query.Columns {
 		if _, settled := wider[name]; !settled {
 			wider[name] = Binding{Value: row[i], past: query.Past.Has(i)}
@@ -110,7 +109,12 @@ func (s scope) with(query *datalog.Query, row []value.Value) scope {
 	return wider
 }
 
-func (s scope) clone() scope { return s.with(&datalog.Query{}, nil) }
+// clone can be added to even if s is nil, unlike the result of maps.Clone.
+func (s scope) clone() scope {
+	same := make(scope, len(s))
+	maps.Copy(same, s)
+	return same
+}
 
 // An answer is the best row of a query.
 type answer struct {

@@ -199,7 +199,7 @@ func (b builder) literal(pos Pos, text string) value.Value {
 	if b.souffle {
 		return unescapeSouffle(pos, text[1:len(text)-1])
 	}
-	decoded, err := value.Parse([]byte(strings.ReplaceAll(text, "\t", `\t`)))
+	decoded, err := value.ParseString(strings.ReplaceAll(text, "\t", `\t`))
 	if err != nil {
 		fail(pos, "strings have JSON's escapes; put a regular expression or a Windows path in backticks, as in `\\d+`",
 			"this string has an invalid escape")

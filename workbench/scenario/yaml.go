@@ -146,7 +146,7 @@ func (r *reader) value(node *yaml.Node, depth int) value.Value {
 		return value.Bool(strings.EqualFold(node.Value, "true"))
 	case "!!int", "!!float":
 		// YAML would round long numbers, and reads 007 and 0x10 in ways that few intend.
-		number, err := value.Parse([]byte(node.Value))
+		number, err := value.ParseString(node.Value)
 		if errors.Is(err, value.ErrNumberRange) {
 			r.fail(node, "put it in quotes if it is text", "%v", err)
 		} else if err != nil {

@@ -51,7 +51,7 @@ func (w writtenRules) restate(steps []*proof.Step) (restated []*proof.Step) {
 		rule := *step
 		rule.Rule = &syntax.Rule{Pos: written.Pos, End: written.End, Head: withParentheses(written.Head).(*syntax.Atom)}
 		rule.Values = restateValues(step.Values, written.Head, true)
-		rule.Steps = w.conditions(rule.Rule, step.Steps, conjuncts(written.Body))
+		rule.Steps = w.conditions(rule.Rule, step.Steps, syntax.Conjuncts(written.Body))
 		restated = append(restated, &rule)
 	}
 	return restated
@@ -172,10 +172,10 @@ func innerConditions(cond syntax.Cond) (inner []syntax.Cond) {
 		switch node := node.(type) {
 		case *syntax.Or:
 			for _, branch := range node.Conds {
-				inner = append(inner, conjuncts(branch)...)
+				inner = append(inner, syntax.Conjuncts(branch)...)
 			}
 		case *syntax.Aggregate:
-			inner = append(inner, conjuncts(node.Body)...)
+			inner = append(inner, syntax.Conjuncts(node.Body)...)
 		case *syntax.Not:
 		default:
 			return true
@@ -183,19 +183,6 @@ func innerConditions(cond syntax.Cond) (inner []syntax.Cond) {
 		return false
 	})
 	return inner
-}
-
-func conjuncts(cond syntax.Cond) (conds []syntax.Cond) {
-	switch cond := cond.(type) {
-	case nil:
-	case *syntax.And:
-		for _, each := range cond.Conds {
-			conds = append(conds, conjuncts(each)...)
-		}
-	default:
-		conds = append(conds, cond)
-	}
-	return conds
 }
 
 func isAtom(step *proof.Step) bool {
