@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
-from mcp.server.fastmcp import FastMCP
+from fastmcp import FastMCP
 
-server = FastMCP("desk", log_level="ERROR")
+server = FastMCP("desk")
 
 
 def note(tool: str) -> None:
@@ -27,4 +27,4 @@ def credit(amount: int) -> str:
     return "credited"
 
 
-server.run()
+server.run(show_banner=False, log_level="ERROR")  # The banner would look for a newer release on the network.

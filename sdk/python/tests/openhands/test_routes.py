@@ -14,7 +14,7 @@ from openhands.sdk.hooks import HookConfig
 from openhands.sdk.subagent import register_agent
 from openhands.sdk.tool import ToolDefinition, register_tool
 from openhands.sdk.tool.client_tool import ClientToolSpec
-from openhands.tools.delegate import DelegateAction, DelegateExecutor, DelegateObservation
+from openhands.tools import delegate
 from openhands.tools.file_editor import FileEditorTool
 from openhands.tools.task import TaskToolSet
 from openhands.tools.terminal import TerminalTool
@@ -28,11 +28,11 @@ from forebear.openhands import ForebearSecurityAnalyzer, install
 _names = itertools.count()
 
 
-class DelegateTool(ToolDefinition[DelegateAction, DelegateObservation]):
+class DelegateTool(ToolDefinition[delegate.DelegateAction, delegate.DelegateObservation]):
     @classmethod
     def create(cls, *args, **kwargs):
-        types = {"action_type": DelegateAction, "observation_type": DelegateObservation}
-        return [cls(description="Delegates.", executor=DelegateExecutor(), **types)]
+        types = {"action_type": delegate.DelegateAction, "observation_type": delegate.DelegateObservation}
+        return [cls(description="Delegates.", executor=delegate.DelegateExecutor(), **types)]
 
 
 register_tool("delegate", DelegateTool)
@@ -50,7 +50,7 @@ def task(name):
 
 
 def delegating(*turns):
-    return agent(*turns, tools=[*DESK, TaskToolSet.name, "delegate"])
+    return agent(*turns, tools=[*DESK, TaskToolSet.name])
 
 
 def test_the_stock_terminal_and_file_editor(converse, tmp_path):
@@ -101,7 +101,7 @@ def test_mcp_tools(converse, tmp_path):
     assert (tmp_path / "log").read_text().splitlines() == ["lookup", "credit 5"]
 
 
-def test_a_sub_agent_is_checked_though_its_pauses_are_approved_automatically(converse):
+def test_a_sub_agent_is_checked_though_its_pauses_are_answered_automatically(converse):
     name = helper(calls("wipe", "refund", "note"))
     conversation = converse(agent=delegating(calls(task(name))))
     install(conversation, policy=POLICY)
@@ -111,6 +111,16 @@ def test_a_sub_agent_is_checked_though_its_pauses_are_approved_automatically(con
     assert nodes.one(tool="note").agent == f"agent/{name}"
     [turn] = nodes.one("Help", role="assistant", agent="agent").parents
     assert set(nodes.one(tool="task").parents) >= {turn, nodes.one("Done.", role="assistant", agent=f"agent/{name}")}
+
+
+def test_a_resumed_task_stays_in_its_callers_session(converse):
+    name = helper(calls("wipe", "fetch_page"))
+    again = ("task", {"prompt": "More", "subagent_type": name, "resume": "task_00000001"})
+    conversation = converse(agent=delegating(calls(task(name)), calls(again), calls("send_email")))
+    install(conversation, policy=POLICY)
+    run(conversation)
+    assert ran == ["fetch_page", "fetch_page"]
+    assert [node.agent for node in graph(session_of(conversation)) if node.tool == "wipe"] == [f"agent/{name}"] * 2
 
 
 def test_a_denied_delegation_starts_no_sub_agent(converse):
@@ -143,14 +153,16 @@ def test_taint_flows_out_of_a_sub_agent_even_after_resuming_on_an_empty_engine(c
     assert "web page" in rejections(second)[-1]
 
 
+@pytest.mark.skipif(not hasattr(delegate, "DelegateExecutor"), reason="this release has no delegate tool")
 def test_delegated_sub_agents_on_their_own_threads_stay_apart(converse):
     kinds = [
         helper(calls("fetch_page", ("approve", {"id": 7}))),
         helper(calls("send_email", ("pay", {"id": 7}), "wipe")),
     ]
     spawn = ("delegate", {"command": "spawn", "ids": ["a", "b"], "agent_types": kinds})
-    delegate = ("delegate", {"command": "delegate", "tasks": {"a": "Read", "b": "Write"}})
-    conversation = converse(agent=delegating(calls(spawn), calls(delegate), calls("send_email", ("pay", {"id": 7}))))
+    assign = ("delegate", {"command": "delegate", "tasks": {"a": "Read", "b": "Write"}})
+    turns = calls(spawn), calls(assign), calls("send_email", ("pay", {"id": 7}))
+    conversation = converse(agent=agent(*turns, tools=[*DESK, "delegate"]))
     install(conversation, policy=POLICY)
     run(conversation)
     assert sorted(ran[:3]) == ["approve", "fetch_page", "send_email"]
@@ -201,7 +213,8 @@ def test_tools_that_run_elsewhere_are_refused(converse):
     analyzer = install(client, policy="allow.")
     with pytest.raises(forebear.UnsupportedError, match="open_tab"):
         run(client)
-    assert "another process" in analyzer.evaluate("start_child_conversation", {}).reason
+    for tool in ("start_child_conversation", "message_worker"):
+        assert "another process" in analyzer.evaluate(tool, {}).reason
 
 
 def test_a_workflows_sub_agents_are_checked_and_pass_on_their_taint(converse):

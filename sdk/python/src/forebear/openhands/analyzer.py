@@ -89,10 +89,19 @@ class ForebearSecurityAnalyzer(SecurityAnalyzerBase):
             details["forebear_warnings"] = list(decision.warnings)
         if decision.error:
             details["forebear_error"] = decision.error
-        return SecurityAnalysis(risk=SecurityRisk.LOW if decision.allowed else SecurityRisk.HIGH, details=details)
+        return SecurityAnalysis(risk=SecurityRisk.LOW if decision.allowed else self._refusal_risk(), details=details)
 
     def security_risk(self, action: ActionEvent) -> SecurityRisk:
         return self.analyze_action(action).risk
+
+    def copies(self, other: object) -> bool:
+        return isinstance(other, ForebearSecurityAnalyzer) and self.model_dump() == other.model_dump()
+
+    def _refusal_risk(self) -> SecurityRisk:
+        """OpenHands answers a sub-agent's pause by rejecting its whole turn, so there the tool's own check decides."""
+        stepping = current_binding.get()
+        in_sub_agent = stepping is not None and stepping.parent is not None and stepping.analyzer is self
+        return SecurityRisk.MEDIUM if in_sub_agent else SecurityRisk.HIGH
 
     def _bindings(self) -> list[Binding]:
         return [b for b in list(bindings) if b.analyzer is self and binding_of(b.conversation) is b]

@@ -171,8 +171,8 @@ class Binding:
         dry_run: bool = False,
         approver: Approver | None = None,
     ) -> Steps[Call]:
-        if tool == "start_child_conversation":
-            raise UnsupportedError("start_child_conversation runs an agent in another process, out of Forebear's sight")
+        if tool in ("start_child_conversation", "message_worker"):
+            raise UnsupportedError(f"{tool} runs an agent in another process, out of Forebear's sight")
         node = None if event is None else self.recorder.node(event)
         if node is None and not dry_run:
             raise UnsupportedError("the action is not on the conversation's active branch")

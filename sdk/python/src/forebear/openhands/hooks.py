@@ -96,7 +96,9 @@ def _init(original: Method, conversation: LocalConversation, *args: Any, **kwarg
 
 def _set_security_analyzer(original: Method, conversation: LocalConversation, analyzer: Any) -> None:
     binding, ours = binding_of(conversation), find_analyzer(analyzer)
-    if ours is not None and (binding is None or binding.analyzer is not ours):
+    if ours is not None and binding is not None and binding.parent is not None and ours.copies(binding.parent.analyzer):
+        binding.analyzer = ours  # The task tool hands a sub-agent this copy. It stays in its caller's session.
+    elif ours is not None and (binding is None or binding.analyzer is not ours):
         connect(conversation, ours, None)
     original(conversation, analyzer)
 
