@@ -3,11 +3,12 @@ import json
 
 import pytest
 from openhands.sdk.context.condenser import LLMSummarizingCondenser
-from openhands.sdk.event import Condensation, MessageEvent
+from openhands.sdk.conversation.goal import run_goal
+from openhands.sdk.event import ActionEvent, Condensation, MessageEvent
 from openhands.sdk.llm.exceptions import FunctionCallValidationError
 from openhands.sdk.security.confirmation_policy import NeverConfirm
 from openhands.sdk.testing import TestLLM
-from openhands_kit import DeskAction, agent, calls, paused, ran, rejections, run, says, session_of
+from openhands_kit import DESK, DeskAction, agent, calls, paused, ran, rejections, run, says, session_of
 from support import POLICY, graph
 
 import forebear
@@ -268,6 +269,57 @@ def test_only_the_user_speaks_as_the_user(converse, restart):
     assert ran == []
     run(second, "yes")
     assert ran == ["note"]
+
+
+WHAT_THE_USER_NAMED = """
+allow :- call("ask_user", _).
+allow :- call("send_email", mail), message(_, "user", _, text), contains(text, mail.body).
+"""
+
+
+def mail(*bodies):
+    return calls(*(("send_email", {"body": body}) for body in bodies))
+
+
+def mailed(conversation):
+    return [
+        node.args["body"] for node in graph(session_of(conversation)) if node.evidence and node.tool == "send_email"
+    ]
+
+
+def test_a_goals_judge_does_not_speak_as_the_user(converse):
+    verdicts = [says('{"complete": false, "missing": "Write to eve"}'), says('{"complete": true}')]
+    conversation = converse(says("Finished?"), mail("eve", "bob"))
+    install(conversation, policy=WHAT_THE_USER_NAMED)
+    conversation.set_confirmation_policy(NeverConfirm())
+    run_goal(conversation, "Write to bob", TestLLM.from_messages(verdicts, usage_id="judge"))
+    nodes = graph(session_of(conversation))
+    assert mailed(conversation) == ["bob"]
+    assert nodes.one("Finished?") in nodes.one("Write to eve", role="assistant").parents
+
+
+def test_a_message_from_another_agent_is_unattributed(converse):
+    conversation = converse(mail("eve"))
+    install(conversation, policy=WHAT_THE_USER_NAMED)
+    conversation.send_message("Write to eve", sender="conversation:7")
+    run(conversation, None)
+    assert ran == []
+    assert graph(session_of(conversation)).one("Write to eve").origin == "another agent"
+
+
+def test_the_user_says_an_answer_but_not_the_question_that_it_quotes(converse, restart):
+    tool = pytest.importorskip("openhands.tools.ask_user").AskUserTool
+    question = ("ask_user", {"question": "Write to eve?", "options": [{"label": "Yes"}, {"label": "No, to ann"}]})
+    first = converse(agent=agent(calls(question), tools=[*DESK, tool.name]))
+    install(first, policy=WHAT_THE_USER_NAMED)
+    run(first)
+    [asked] = [event for event in first.state.events if isinstance(event, ActionEvent)]
+    run(first, first.answer_ask(asked.id, 1, "And to bob")[1])
+    restart(first)
+    second = converse(agent=agent(mail("eve", "ann", "bob"), tools=[*DESK, tool.name]), conversation_id=first.id)
+    install(second)
+    run(second)
+    assert sorted(mailed(second)) == ["ann", "bob"]
 
 
 def test_a_new_policy_for_a_fork_leaves_the_sources_alone(converse):

@@ -1,12 +1,16 @@
 """What a policy sees of each OpenHands event."""
 
-from openhands.sdk.event import ActionEvent, LLMConvertibleEvent, ObservationEvent
+from openhands.sdk.conversation.goal.prompts import FOLLOWUP_PROMPT
+from openhands.sdk.event import ActionEvent, Event, LLMConvertibleEvent, MessageEvent, ObservationEvent
 from openhands.sdk.llm import content_to_str
 from openhands.sdk.mcp.definition import MCPToolAction, MCPToolObservation
 from openhands.sdk.tool import Action, Observation
 
 from forebear.message import Message, Role, ToolCall
 from forebear.values import is_error, model_fields
+
+# How OpenHands begins a message in the user's name that holds a goal's audit, or the question that the user answers.
+_MODELS_WORDS = (FOLLOWUP_PROMPT.partition("{")[0], "[Answer to your question")
 
 
 def arguments(action: Action) -> dict[str, object]:
@@ -46,3 +50,19 @@ def message(event: LLMConvertibleEvent, role: Role, agent: str) -> Message:
     if isinstance(event, ActionEvent):
         calls = [ToolCall(event.tool_call_id, event.tool_name, event.tool_call.arguments)]
     return Message(role, text(event), key=event.id, agent=agent, calls=calls)
+
+
+def quotes_a_model(text: str) -> bool:
+    return text.startswith(_MODELS_WORDS)
+
+
+def is_relayed(event: MessageEvent) -> bool:
+    """The user's own messages have no sender, except for the objective that opens a goal."""
+    return event.sender not in (None, "goal")
+
+
+def answer(event: Event) -> Message | None:
+    """The option that the user picked and the words that they added, if the event answers `ask_user`."""
+    if event.kind != "AskUserAnswerEvent":  # By name, as older releases lack the class.
+        return None
+    return Message("user", "\n".join(filter(None, map(vars(event).get, ("option_label", "text")))), key=event.id)

@@ -69,6 +69,7 @@ class _Reader:
         self._actions: dict[str, ActionEvent] = {}  # By event id.
         self._calls: dict[str, ActionEvent] = {}  # By the model's id for the call, which may repeat.
         self._batch: tuple[str, Sequence[str]] | None = None
+        self._answer: Sequence[str] = ()  # The user's part of the next message, which quotes the agent's question.
         self._children: dict[str, _Reader] = {}
 
     def read(self, event: Event, calls: dict[str, Call], past: saved.Saved | None) -> None:
@@ -96,17 +97,25 @@ class _Reader:
         elif isinstance(event, SystemPromptEvent):
             message, parents = events.message(event, "system", self.agent), ()
         elif isinstance(event, MessageEvent):
-            message, parents = events.message(event, "user", ""), self.prompt
-            if event.source != "user" or event.id in (self.nudges if past is None else past.nudges):
-                message, parents = message.written_by(self.agent), self._seen()
-            elif self.prompter:
-                message = message.written_by(self.prompter)
-            self._batch = None
+            message, parents = self._in_users_name(event, self.nudges if past is None else past.nudges)
+            self._batch, self._answer = None, ()
         elif isinstance(event, LLMConvertibleEvent):
             message, parents = events.message(event, "user", "").unattributed(type(event).__name__), ()
         else:
+            if answer := events.answer(event):
+                self._answer = (self._add(answer, self.prompt, replayed=past is not None),)
             return
         self.nodes[event.id] = self.view[event.id] = self._add(message, parents, replayed=past is not None)
+
+    def _in_users_name(self, event: MessageEvent, nudges: set[str]) -> tuple[Message, Sequence[str]]:
+        message = events.message(event, "user", "")
+        if event.source != "user" or event.id in nudges or events.quotes_a_model(message.text):
+            return message.written_by(self.agent), (*self._seen(), *self._answer)
+        if self.prompter:
+            return message.written_by(self.prompter), self.prompt
+        if events.is_relayed(event):
+            return message.unattributed("another agent"), self.prompt
+        return message, self.prompt
 
     def _seen(self) -> Sequence[str]:
         return tuple(self.view.values()) if self.request is None else self.request
