@@ -53,10 +53,10 @@ class Decision:
             return cls("deny", ("the engine sent no decision",))
         return cls(
             verdict=_VERDICTS.get(wire.verdict, "deny"),
-            reasons=tuple(reason.text for reason in wire.reasons),
-            rule_ids=tuple(dict.fromkeys(r.rule_id for r in (*wire.reasons, *wire.warnings) if r.rule_id)),
-            warnings=tuple(warning.text for warning in wire.warnings),
-            suggestions=tuple(suggestion.text for suggestion in wire.suggestions),
+            reasons=tuple([reason.text for reason in wire.reasons]),
+            rule_ids=tuple({r.rule_id: None for r in (*wire.reasons, *wire.warnings) if r.rule_id}),
+            warnings=tuple([warning.text for warning in wire.warnings]),
+            suggestions=tuple([suggestion.text for suggestion in wire.suggestions]),
             id=wire.id,
             approval_id=wire.approval_id,
         )

@@ -121,7 +121,8 @@ class Journal:
         size = 0
         for event in events:
             weight = len(event.text) + len(event.args_json) + len(event.metadata_json)
-            weight += sum(len(call.args_json) for call in event.calls)
+            for call in event.calls:
+                weight += len(call.args_json)
             if batches[-1] and (size + weight > _BATCH_CHARACTERS or len(batches[-1]) == _BATCH_EVENTS):
                 batches.append([])
                 size = 0

@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Literal
 
 from forebear._gen.forebear.v1 import graph_pb
-from forebear.values import to_text
+from forebear.values import to_lenient_json, to_text
 
 Role = Literal["system", "user", "assistant", "tool"]
 
@@ -52,15 +52,14 @@ class Message:
 
     def _digest(self, key: str) -> str:
         # Stored sessions hold these ids, so this encoding must never change.
-        digest = hashlib.sha256(b"forebear/1")
+        encoded = [b"forebear/1"]
         parts = [key, self.role, self.text]
         for call in self.calls:
             parts += (call.id, call.tool, to_text(call.args))
         for part in parts:
-            data = part.encode(errors="surrogatepass")
-            digest.update(len(data).to_bytes(8))
-            digest.update(data)
-        return digest.hexdigest()[:32]
+            data = part.encode("utf-8", "surrogatepass")
+            encoded += (len(data).to_bytes(8), data)
+        return hashlib.sha256(b"".join(encoded)).hexdigest()[:32]
 
     def unattributed(self, origin: str) -> "Message":
         """Returns the same message, under the same id, as one whose producer is unknown."""
@@ -99,7 +98,7 @@ class Message:
             args_json="" if self.args is None else _utf8(to_text(self.args)),
             error=self.error,
             origin=self.origin,
-            metadata_json="" if self.metadata is None else _utf8(to_text([self.metadata])[1:-1]),
+            metadata_json="" if self.metadata is None else _utf8(to_lenient_json(self.metadata)),
         )
 
 

@@ -70,10 +70,10 @@ def push(scope: Scope) -> None:
 
 def pop(scope: Scope) -> None:
     stack = _stack.get()
-    index = len(stack) - 1
-    while index >= 0 and stack[index] is not scope:
-        index -= 1
-    if index >= 0:
+    if stack and stack[-1] is scope:
+        _stack.set(stack[:-1])
+    elif scope in stack:
+        index = len(stack) - 1 - stack[::-1].index(scope)
         _stack.set(stack[:index] + stack[index + 1 :])
 
 
@@ -92,7 +92,10 @@ class entered(ContextDecorator):
 
 
 def innermost(session: Session) -> Scope | None:
-    return next((scope for scope in reversed(_stack.get()) if scope.session is session), None)
+    for scope in reversed(_stack.get()):
+        if scope.session is session:
+            return scope
+    return None
 
 
 def set_default_session(session: Session | None) -> None:

@@ -51,11 +51,14 @@ def object_json(value: Mapping[str, object] | str | None) -> str:
 
 
 def to_text(value: object) -> str:
-    """Returns a result as text: a string as it is, anything else as JSON, with str() of what has no JSON form."""
-    if isinstance(value, str):
-        return value
+    """Returns a result as text: a string as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else to_lenient_json(value)
+
+
+def to_lenient_json(value: object) -> str:
+    """Returns JSON with str() of what has no JSON form, or else the repr() of the whole."""
     try:
-        return _encode(value, lambda odd: encode_basestring(str(odd)))
+        return _encode(value, _as_string)
     except (RecursionError, NotJSONError):
         return repr(value)
 
@@ -69,6 +72,10 @@ def is_error(value: object) -> bool:
         return False
     error = value.get("error")
     return error is not None and error is not False
+
+
+def _as_string(value: object) -> str:
+    return encode_basestring(str(value))
 
 
 def _refuse(value: object) -> str:
@@ -105,7 +112,7 @@ def _encode(value: Any, otherwise: Callable[[object], str]) -> str:
 
 
 def _key(key: object) -> str:
-    text = _encode(key, _refuse)
+    text = encode_basestring(key) if isinstance(key, str) else _encode(key, _refuse)
     return text if text.startswith('"') else encode_basestring(text)
 
 

@@ -102,7 +102,7 @@ async def _instead_of_tool(use: ToolUse, context: Context, invoke: Invoke) -> An
     before = canonical(use.args)
     response, step = await _run_for_tool(use, context, invoke)
     if response is not None:
-        use.replace(response_text(response), step.reads)
+        use.respond(response_text(response), step.reads)
     elif canonical(use.args) != before:
         use.scope.consume(*step.reads)
     return response
@@ -110,10 +110,10 @@ async def _instead_of_tool(use: ToolUse, context: Context, invoke: Invoke) -> An
 
 async def _after_tool(use: ToolUse, context: Context, invoke: Invoke) -> Any:
     if use.response is not None:
-        use.replace(response_text(use.response), ())  # It has no node yet if ADK turned the arguments down.
+        use.respond(response_text(use.response), ())  # It has no node yet if ADK turned the arguments down.
     replacement, step = await _run_for_tool(use, context, invoke)
     if (response := use.response if replacement is None else replacement) is not None:
-        use.replace(response_text(response), step.reads)
+        use.respond(response_text(response), step.reads)
     return replacement
 
 

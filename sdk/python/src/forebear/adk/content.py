@@ -12,10 +12,16 @@ from pydantic_core import to_jsonable_python
 
 from forebear.message import ToolCall
 
-_encode = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",", ":")).encode
+# It is only given what pydantic has just copied, which has no cycles.
+_encode = json.JSONEncoder(sort_keys=True, ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+
+_CONTAINERS = frozenset({dict, list, tuple})
 
 # What a model reads in a part, beside text, calls and their responses.
-ATTACHMENTS = ("inline_data", "file_data", "executable_code", "code_execution_result")
+ATTACHMENTS = frozenset({"inline_data", "file_data", "executable_code", "code_execution_result"})
+
+Fingerprint = tuple[str, object, object]
+"""A part's text, and what else a model reads of its call and of its response."""
 
 
 def canonical(value: object) -> str:
@@ -39,9 +45,9 @@ def detach(value: Any) -> Any:
     """Copies nested dicts and lists. Anything else may be a live object, and is shared."""
     kind = type(value)
     if kind is dict:
-        return {key: detach(item) for key, item in value.items()}
-    if kind is list or kind is tuple:
-        return kind(map(detach, value))
+        return {key: detach(item) if type(item) in _CONTAINERS else item for key, item in value.items()}
+    if kind in _CONTAINERS:
+        return kind([detach(item) if type(item) in _CONTAINERS else item for item in value])
     return value
 
 
@@ -71,7 +77,7 @@ def part_text(part: types.Part) -> str:
     return "\n".join(pieces)
 
 
-def fingerprint(part: types.Part) -> tuple[object, ...]:
+def fingerprint(part: types.Part) -> Fingerprint:
     """Leaves out call ids and thought flags, which ADK itself strips from requests."""
     call, response = part.function_call, part.function_response
     return (
@@ -81,7 +87,7 @@ def fingerprint(part: types.Part) -> tuple[object, ...]:
     )
 
 
-def fingerprints(content: types.Content | None) -> list[tuple[object, ...]]:
+def fingerprints(content: types.Content | None) -> list[Fingerprint]:
     return [fingerprint(part) for part in parts_of(content)]
 
 

@@ -14,7 +14,17 @@ from google.adk.sessions import BaseSessionService
 from google.adk.sessions import Session as AdkSession
 from google.genai import types
 
-from forebear.adk.content import calls_of, canonical, content_of, part_text, parts_of, set_content, text_of
+from forebear.adk.content import (
+    Fingerprint,
+    calls_of,
+    canonical,
+    content_of,
+    fingerprints,
+    part_text,
+    parts_of,
+    set_content,
+    text_of,
+)
 from forebear.adk.labels import Labels, Nodes, label_in_place, label_of, union, with_label
 from forebear.adk.state import StoredState, state_message
 from forebear.call import Call
@@ -80,10 +90,10 @@ class Conversation:
     def is_recorded(self, event: Event) -> bool:
         return event.id in self._event_labels
 
-    def remember(self, event: Event, nodes: list[Nodes]) -> None:
-        """Labels the event's parts, one for each of `nodes`."""
-        parts = parts_of(content_of(event))
-        self._event_labels[event.id] = [self.labels.new(*pair) for pair in zip(parts, nodes, strict=True)]
+    def remember(self, event: Event, nodes: list[Nodes], said: list[Fingerprint] | None = None) -> None:
+        """Labels the event's parts, one for each of `nodes`. `said` is their fingerprints, if the caller has them."""
+        said = said or fingerprints(content_of(event))
+        self._event_labels[event.id] = [self.labels.new(*pair) for pair in zip(said, nodes, strict=True)]
         self._event_nodes[event.id] = union(nodes)
         self._label(event)
         self._note_calls(event)

@@ -6,8 +6,8 @@ from google.adk.events import Event
 from google.genai import types
 
 from forebear.adk import spans, tools
-from forebear.adk.content import content_of, part_text, parts_of
-from forebear.adk.conversation import event_message, outside_message, result_id
+from forebear.adk.content import content_of, fingerprint, parts_of
+from forebear.adk.conversation import event_message, outside_message
 from forebear.adk.labels import Nodes, union
 from forebear.adk.turn import Actor, Turn
 from forebear.message import Message
@@ -44,8 +44,11 @@ def record_content(turn: Turn, event: Event) -> None:
     if parts:
         turn.require_running()
     given = turn.event_inputs.pop(event.id, None)
+    said = list(map(fingerprint, parts))
     results = {
-        index: _result(turn, event, part, given or ()) for index, part in enumerate(parts) if part.function_response
+        index: _result(turn, event, part.function_response, said[index][0], given or ())
+        for index, part in enumerate(parts)
+        if part.function_response
     }
     message: Nodes = ()
     actor = turn.actors.get((event.author, event.branch))
@@ -60,7 +63,7 @@ def record_content(turn: Turn, event: Event) -> None:
             message = (_record_reply(turn, actor, actor.draft, event),)
         else:
             turn.refuse(f"a message by {event.author!r} that has no observed producer")
-    conversation.remember(event, [results.get(index, message) for index in range(len(parts))])
+    conversation.remember(event, [results.get(index, message) for index in range(len(parts))], said)
     if actor and (calls := event.get_function_calls()):
         tools.expect(turn, actor, event.branch, calls)
 
@@ -98,17 +101,13 @@ def _record_reply(turn: Turn, actor: Actor, inputs: Iterable[str], event: Event)
     return message.id
 
 
-def _result(turn: Turn, event: Event, part: types.Part, reads: Nodes) -> Nodes:
-    """A response is the node that its tool recorded if it says the same, and otherwise never evidence."""
-    assert part.function_response is not None
-    where = (event.branch, part.function_response.id or "")
+def _result(turn: Turn, event: Event, response: types.FunctionResponse, text: str, reads: Nodes) -> Nodes:
+    where = (event.branch, response.id or "")
     turn.unanswered.pop(where, None)
     use = turn.uses.get(where)
     if use is None:
-        turn.refuse(f"a result of {part.function_response.name!r} for a call that was not observed")
-    text = part_text(part)
-    node = result_id(use.key, text)
-    return (node if turn.session.has(node) else use.replace(text, reads),)
+        turn.refuse(f"a result of {response.name!r} for a call that was not observed")
+    return (use.respond(text, reads),)
 
 
 def _record_write(turn: Turn, event: Event, key: str, value: object) -> None:

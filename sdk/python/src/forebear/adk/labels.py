@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from google.genai import types
 
-from forebear.adk.content import ATTACHMENTS, detach, fingerprint, parts_of
+from forebear.adk.content import ATTACHMENTS, Fingerprint, detach, fingerprint, parts_of
 from forebear.journal import History
 
 Nodes = tuple[str, ...]
@@ -72,8 +72,9 @@ class _Prefix:
         parts = [part for content in contents for part in content.parts or ()]
         self.contents += len(contents)
         self.labels += map(label_of, parts)
-        self.assigned += [len(part.model_fields_set) for part in parts]
-        self.attachments.update(kind for part in parts for kind in part.model_fields_set.intersection(ATTACHMENTS))
+        assigned = [part.__pydantic_fields_set__ for part in parts]
+        self.assigned += map(len, assigned)
+        self.attachments.update(*map(ATTACHMENTS.intersection, assigned))
         for name, column in _payloads(parts, self.attachments).items():
             self.payloads.setdefault(name, []).extend(detach(column))
         self.nodes.extend(nodes)
@@ -108,7 +109,7 @@ class Labels:
     def __init__(self) -> None:
         self._unused = _fresh_labels()
         # By label, then by fingerprint: a callback that edits a stored part in place gives its label a second meaning.
-        self._meanings: dict[str, dict[Hashable, Nodes]] = {}
+        self._meanings: dict[str, dict[Fingerprint, Nodes]] = {}
         self._requests: dict[Hashable, _Prefix] = {}
         self._verified: set[Hashable] = set()
         self._asked_this_turn: set[Hashable] = set()
@@ -121,14 +122,14 @@ class Labels:
         """Has the next request of each series compared in full, because stored messages may have changed."""
         self._verified.clear()
 
-    def new(self, part: types.Part, nodes: Nodes) -> str:
-        """Makes a label that means `nodes` on a part that says what this one does."""
+    def new(self, said: Fingerprint, nodes: Nodes) -> str:
+        """Makes a label that means `nodes` on a part that says this."""
         label = next(self._unused)
-        self._meanings[label] = {fingerprint(part): nodes}
+        self._meanings[label] = {said: nodes}
         return label
 
     def labelled(self, part: types.Part, nodes: Nodes) -> types.Part:
-        return with_label(part, self.new(part, nodes))
+        return with_label(part, self.new(fingerprint(part), nodes))
 
     def labelled_content(self, content: types.Content, nodes: Nodes) -> types.Content:
         return content.model_copy(update={"parts": [self.labelled(part, nodes) for part in parts_of(content)]})
@@ -197,8 +198,8 @@ def label_of(part: types.Part) -> str:
 def with_label(part: types.Part, label: str) -> types.Part:
     """Labels a copy, because applications and scripted models use one Part for many messages."""
     part = part.model_copy()
-    part.model_fields_set.discard(label_of(part))
-    part.model_fields_set.add(label)
+    part.__pydantic_fields_set__.discard(label_of(part))
+    part.__pydantic_fields_set__.add(label)
     return part
 
 

@@ -1,8 +1,8 @@
 """The call to a model, and the ways of reaching one that would hide what it is sent."""
 
 import socket
-from collections.abc import AsyncGenerator, Iterable, Iterator
-from contextlib import aclosing, contextmanager
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import aclosing
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -16,7 +16,7 @@ from forebear.adk import spans
 from forebear.adk.labels import Nodes, union
 from forebear.adk.turn import Actor, Turn, drive
 from forebear.errors import ForebearError
-from forebear.scope import Scope, entered
+from forebear.scope import Scope, pop, push
 from forebear.sessions import Session
 
 _OTHER_TRANSPORT = "a model client that does not use httpx or requests, under http=True"
@@ -73,20 +73,25 @@ def call_model(
     turn: Turn, model: BaseLlm, request: LlmRequest, scope: Scope, stream: bool
 ) -> AsyncGenerator[LlmResponse, None]:
     require_observable_client(turn, model)
-    return drive(model.generate_content_async(request, stream=stream), lambda: model_scope(turn, scope))
+    return drive(model.generate_content_async(request, stream=stream), model_scope(turn, scope))
 
 
-@contextmanager
-def model_scope(turn: Turn, scope: Scope) -> Iterator[None]:
+class model_scope:
     """Gives a model's HTTP requests their ancestry, and refuses any that would go around the engine."""
-    if http.enabled():
-        _watch_sockets()
-    token = _calling.set(turn)
-    try:
-        with entered(scope):
-            yield
-    finally:
-        _calling.reset(token)
+
+    def __init__(self, turn: Turn, scope: Scope) -> None:
+        self._turn = turn
+        self._scope = scope
+
+    def __enter__(self) -> None:
+        if http.enabled():
+            _watch_sockets()
+        self._token = _calling.set(self._turn)
+        push(self._scope)
+
+    def __exit__(self, *error: object) -> None:
+        pop(self._scope)
+        _calling.reset(self._token)
 
 
 def _describe(response: LlmResponse) -> str:

@@ -122,8 +122,7 @@ async def run_node(at: Frame, run: Run, node: BaseNode, context: Context, value:
         events = _run_tool(turn, this, run, node, value)
     else:
         events = run(node, ctx=context, node_input=value)
-    inside, scope = Frame(turn, this), Scope(turn.session)
-    async with aclosing(drive(events, lambda: standing(inside, scope))) as driven:
+    async with aclosing(drive(events, standing(Frame(turn, this), Scope(turn.session)))) as driven:
         async for event in driven:
             yield event
             # By now the runner has recorded it.
@@ -225,7 +224,7 @@ async def _run_tool(turn: Turn, this: NodeRun, run: Run, node: Any, value: Any) 
         raise turn.stop(Blocked(use.call.tool, use.call.decision))
     for event in events:
         if event.output is not None:
-            use.replace(response_text(event.output), ())
+            use.respond(response_text(event.output), ())
         yield event
     this.output = use.latest
     this.route = use.latest if this.context.route is not None else ()

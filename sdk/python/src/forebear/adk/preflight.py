@@ -1,5 +1,6 @@
 """Names what in a configuration cannot be observed or checked. Each function returns that name, or None."""
 
+import functools
 import inspect
 from collections.abc import Iterator
 from typing import Any
@@ -74,7 +75,7 @@ def unsupported_node(node: BaseNode) -> str | None:
     standard = next((base for base in kind.__mro__ if base in _STANDARD_NODES), None)
     if kind.__name__ == "_ParallelWorker" or vars(node).get("parallel_worker"):
         return f"parallel_worker, on {node.name!r}"
-    if standard is None or (kind is not standard and _overrides(kind, standard, _RUN_METHODS)):
+    if standard is None or _overrides(kind, standard, _RUN_METHODS):
         return f"custom or remote agent or node {node.name!r} ({kind.__name__})"
     if node.retry_config:
         return f"retry_config, on {node.name!r}"
@@ -107,11 +108,19 @@ def unsupported_tool(tool: BaseTool) -> str | None:
 
 
 def _unsupported_function(function: Any) -> str | None:
-    for candidate in (inspect.unwrap(function), type(function).__call__):
-        if inspect.isgeneratorfunction(candidate) or inspect.isasyncgenfunction(candidate):
-            return f"streaming tool {getattr(function, '__name__', type(function).__name__)!r}, which is a generator"
+    # This is asked before every call. A plain function can be a cache's key, and another callable may not.
+    if (_is_plain_generator if inspect.isfunction(function) else _is_generator)(function):
+        return f"streaming tool {getattr(function, '__name__', type(function).__name__)!r}, which is a generator"
     return None
 
 
+def _is_generator(function: Any) -> bool:
+    candidates = (inspect.unwrap(function), type(function).__call__)
+    return any(inspect.isgeneratorfunction(each) or inspect.isasyncgenfunction(each) for each in candidates)
+
+
+_is_plain_generator = functools.lru_cache(1024)(_is_generator)
+
+
 def _overrides(kind: type, base: type, methods: tuple[str, ...]) -> bool:
-    return any(getattr(kind, name, None) is not getattr(base, name, None) for name in methods)
+    return kind is not base and any(getattr(kind, name, None) is not getattr(base, name, None) for name in methods)

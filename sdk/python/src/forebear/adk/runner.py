@@ -50,7 +50,7 @@ def run(native: Callable[..., Any], runner: Runner, arguments: dict[str, Any]) -
     if _session() is not None:
         at, scope, outer = frame.get(), current_scope(), runner
         runner = copy.copy(outer)
-        vars(runner)["run_async"] = lambda **given: drive(outer.run_async(**given), lambda: standing(at, scope))
+        vars(runner)["run_async"] = lambda **given: drive(outer.run_async(**given), standing(at, scope))
     yield from native(runner, **arguments)
 
 
@@ -83,10 +83,10 @@ async def _run_turn(
     observed.session_service = _ObservedSessions(turn, runner.session_service)
     observed.plugin_manager = ObservedPlugins(turn, runner.plugin_manager)
     observed.app = with_observed_summarizer(runner.app)
-    inside, scope = Frame(turn), Scope(session)
+    inside = standing(Frame(turn), Scope(session))
     with _alone((id(runner.session_service), *names), handle):
         try:
-            async with aclosing(drive(native(observed, **arguments), lambda: standing(inside, scope))) as stream:
+            async with aclosing(drive(native(observed, **arguments), inside)) as stream:
                 async for event in stream:
                     turn.require_running()
                     if delegation:

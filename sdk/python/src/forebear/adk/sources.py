@@ -6,7 +6,6 @@ It saves reading the label on each part, which in a long conversation takes long
 from asyncio import current_task
 from bisect import bisect_left
 from collections.abc import Hashable
-from operator import is_
 
 from google.adk.events import Event
 from google.genai import types
@@ -34,7 +33,9 @@ class Sources:
         earlier, before = self._last.get(series, ([], 0))
         aligned = 0 if exposed else _aligned(events, contents)
         self._last[series] = (events, aligned)
-        return min(before, aligned) if all(map(is_, earlier, events)) else 0
+        # Two lists of one length are compared by address first, which reads none of the events that they share.
+        earlier += events[len(earlier) :]
+        return min(before, aligned) if earlier == events else 0
 
     def clear(self) -> None:
         """Lets the history be freed as soon as ADK is done with it."""

@@ -54,6 +54,7 @@ class ToolUse:
         self.call: Call | None = None
         self.latest: Nodes = ()
         """The node of the response so far."""
+        self._returned: dict[str, str] = {}  # The node of what the tool returned, by its text.
 
     async def check(self, args: object) -> Call:
         self.call = await authorize(self.turn, self.tool, args, self.scope.inputs, self.scope)
@@ -75,7 +76,8 @@ class ToolUse:
                 result, failed = await body(step)
             result, failed = snapshot(result), failed or is_error(result)
             call.scope.consume(*step.scope.inputs)
-            node = await arun(call.offer_result(response_text(result), error=failed, key=self.key))
+            text = response_text(result)
+            node = self._returned[text] = await arun(call.offer_result(text, error=failed, key=self.key))
         except Exception as error:
             self.latest = (call.record_result(_failure(error), error=True, inputs=step.scope.inputs),)
             spans.answered(self.latest[0], "raised")
@@ -96,9 +98,9 @@ class ToolUse:
         if failed or not self.turn.faked.isdisjoint(call.inputs):
             self.turn.faked.add(node)
 
-    def replace(self, text: str, reads: Nodes) -> str:
-        """Records a response that the tool did not return."""
-        node = result_id(self.key, text)
+    def respond(self, text: str, reads: Nodes) -> str:
+        """Returns a response's node. It is the one that the tool recorded if it says the same, or else no evidence."""
+        node = self._returned.get(text) or result_id(self.key, text)
         if not self.turn.session.has(node):
             message = Message(
                 "tool",

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from collections.abc import AsyncGenerator, Awaitable, Iterable
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 from forebear.adk.labels import Nodes
 from forebear.adk.sources import Sources
@@ -101,7 +101,7 @@ class Turn:
             raise
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Frame:
     turn: Turn
     node: NodeRun | None = None
@@ -125,18 +125,16 @@ class standing:
         frame.reset(self._token)
 
 
-async def drive(
-    items: AsyncGenerator[T, None], enter: Callable[[], AbstractContextManager[Any]]
-) -> AsyncGenerator[T, None]:
-    """Runs a generator inside a context that its consumer stays outside of."""
+async def drive(items: AsyncGenerator[T, None], context: AbstractContextManager[None]) -> AsyncGenerator[T, None]:
+    """Runs a generator inside a context that its consumer stays outside of. It enters it anew for each item."""
     try:
         while True:
-            with enter():
+            with context:
                 try:
                     item = await anext(items)
                 except StopAsyncIteration:
                     return
             yield item
     finally:
-        with enter():
+        with context:
             await items.aclose()
