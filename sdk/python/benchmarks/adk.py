@@ -7,6 +7,7 @@ same, and every timed step loads, sends and depends on all of them.
 
 import argparse
 import asyncio
+import contextvars
 import gc
 import logging
 import statistics
@@ -26,7 +27,7 @@ import forebear
 
 # By the turn at which timing starts: conversations, then in each the pairs of turns whose calls are timed, the calls in
 # such a turn, and the turns timed whole. A short conversation gives few samples, or it would not stay short.
-SAMPLES = {10: (24, 1, 3, 2), 50: (4, 1, 12, 10), 500: (1, 10, 8, 30)}
+SAMPLES = {10: (24, 1, 3, 2), 50: (4, 1, 12, 10), 500: (3, 5, 8, 10)}
 
 WITHOUT_HISTORY = RunConfig(get_session_config=GetSessionConfig(num_recent_events=0))
 
@@ -57,7 +58,8 @@ class Chat:
     def __init__(self, loop: asyncio.Runner, session: forebear.Session | None) -> None:
         self.model = Model()
         self._loop = loop
-        self._session = session
+        with session.activate() if session else nullcontext():
+            self._context = contextvars.copy_context()  # An application enters its session once, not for each call.
         self._runner = InMemoryRunner(LlmAgent(name="clerk", model=self.model, instruction="Be brief.", tools=[refund]))
         self._runner.auto_create_session = True
 
@@ -66,10 +68,10 @@ class Chat:
         self._results = self._run(config)
 
     def call_tool(self) -> None:
-        assert self._loop.run(self._next_result()) == {"result": RESULT}
+        assert self._next_result() == {"result": RESULT}
 
     def end_turn(self) -> None:
-        assert self._loop.run(self._next_result()) is None
+        assert self._next_result() is None
 
     def whole_turn(self, config: RunConfig | None = None) -> None:
         self.begin_turn(1, config)
@@ -80,9 +82,11 @@ class Chat:
         where = {"app_name": self._runner.app_name, "user_id": "user", "session_id": "chat"}
         return self._loop.run(self._runner.session_service.get_session(**where))
 
-    async def _next_result(self) -> object:
-        with self._session.activate() if self._session else nullcontext():
+    def _next_result(self) -> object:
+        async def result() -> object:
             return await anext(self._results, None)
+
+        return self._loop.run(result(), context=self._context)
 
     async def _run(self, config: RunConfig | None) -> AsyncGenerator[object, None]:
         message = types.UserContent("Refund it.")
@@ -134,10 +138,11 @@ def measure(turn: int, slow: bool) -> tuple[Pairs, Pairs]:
     by_call, by_turn = Pairs(), Pairs()
     for _ in range(conversations):
         with chats(turn, slow) as (plain, checked):
-            for _ in range(turns):
-                by_turn.time(plain.whole_turn, checked.whole_turn)
+            # First, since whole turns leave gaps in the heap that swing ADK's own time by more than Forebear adds.
             for _ in range(runs):
                 by_call += time_calls(plain, checked, calls)
+            for _ in range(turns):
+                by_turn.time(plain.whole_turn, checked.whole_turn)
     return by_call, by_turn
 
 
