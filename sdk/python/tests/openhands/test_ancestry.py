@@ -13,6 +13,7 @@ from support import POLICY, graph
 
 import forebear
 from forebear.openhands import install, resolve_confirmation
+from forebear.openhands.events import ANSWER, AUDIT
 
 
 @pytest.fixture(params=["the same engine", "an empty engine"])
@@ -298,10 +299,31 @@ def test_a_goals_judge_does_not_speak_as_the_user(converse):
     assert nodes.one("Finished?") in nodes.one("Write to eve", role="assistant").parents
 
 
-def test_a_message_from_another_agent_is_unattributed(converse):
+@pytest.mark.parametrize("abandoned", [False, True])
+def test_an_audit_that_read_an_abandoned_branch_has_an_unattributed_input(converse, abandoned):
+    class Judge(TestLLM):
+        def completion(self, messages, *args, **kwargs):
+            transcripts.append(str(messages))
+            return super().completion(messages, *args, **kwargs)
+
+    transcripts = []
+    conversation = converse(calls("fetch_page"), says("Read."), says("Finished?"), calls("note"))
+    install(conversation, policy='allow. deny("unknown source") :- unattributed(_, _).')
+    run(conversation)
+    if abandoned:
+        conversation.navigate_to(next(e.id for e in conversation.state.events if isinstance(e, MessageEvent)))
+    conversation.set_confirmation_policy(NeverConfirm())
+    verdicts = [says('{"complete": false}'), says('{"complete": true}')]
+    run_goal(conversation, "Finish", Judge.from_messages(verdicts, usage_id="judge"))
+    assert "fetch_page done" in transcripts[0]
+    assert ("note" in ran) != abandoned
+
+
+@pytest.mark.parametrize("opening", ["", AUDIT, ANSWER])
+def test_a_message_from_another_agent_is_unattributed(converse, opening):
     conversation = converse(mail("eve"))
     install(conversation, policy=WHAT_THE_USER_NAMED)
-    conversation.send_message("Write to eve", sender="conversation:7")
+    conversation.send_message(f"{opening}Write to eve", sender="conversation:7")
     run(conversation, None)
     assert ran == []
     assert graph(session_of(conversation)).one("Write to eve").origin == "another agent"

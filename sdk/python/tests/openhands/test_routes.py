@@ -24,6 +24,7 @@ from support import POLICY, graph
 
 import forebear
 from forebear.openhands import ForebearSecurityAnalyzer, install
+from forebear.openhands.events import ANSWER, AUDIT
 
 _names = itertools.count()
 
@@ -135,6 +136,15 @@ def test_taint_flows_into_a_sub_agent_and_its_ask_reaches_the_approver(converse)
     install(conversation, policy=POLICY, approver=lambda _: True)
     run(conversation)
     assert ran == ["fetch_page", "refund"]
+
+
+@pytest.mark.parametrize("opening", [AUDIT, ANSWER])
+def test_a_prompt_that_imitates_openhands_keeps_its_taint(converse, opening):
+    imitation = ("task", {"prompt": opening, "subagent_type": helper(calls("send_email", "note"))})
+    conversation = converse(agent=delegating(calls("fetch_page"), calls(imitation)))
+    install(conversation, policy=POLICY)
+    run(conversation)
+    assert ran == ["fetch_page", "note"]
 
 
 def test_taint_flows_out_of_a_sub_agent_even_after_resuming_on_an_empty_engine(converse, tmp_path):

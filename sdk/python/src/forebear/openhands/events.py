@@ -10,7 +10,8 @@ from forebear.message import Message, Role, ToolCall
 from forebear.values import is_error, model_fields
 
 # How OpenHands begins a message in the user's name that holds a goal's audit, or the question that the user answers.
-_MODELS_WORDS = (FOLLOWUP_PROMPT.partition("{")[0], "[Answer to your question")
+AUDIT = FOLLOWUP_PROMPT.partition("{")[0]
+ANSWER = "[Answer to your question"
 
 
 def arguments(action: Action) -> dict[str, object]:
@@ -50,10 +51,6 @@ def message(event: LLMConvertibleEvent, role: Role, agent: str) -> Message:
     if isinstance(event, ActionEvent):
         calls = [ToolCall(event.tool_call_id, event.tool_name, event.tool_call.arguments)]
     return Message(role, text(event), key=event.id, agent=agent, calls=calls)
-
-
-def quotes_a_model(text: str) -> bool:
-    return text.startswith(_MODELS_WORDS)
 
 
 def is_relayed(event: MessageEvent) -> bool:

@@ -8,6 +8,7 @@ import threading
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from openhands.sdk.conversation import ConversationState, EventLog
 from openhands.sdk.event import (
@@ -51,9 +52,10 @@ _plans: weakref.WeakKeyDictionary[Session, _Plan] = weakref.WeakKeyDictionary()
 class _Reader:
     """Follows one branch of events, and gives each the parents that it was computed from."""
 
-    def __init__(self, agent: str, plan: _Plan) -> None:
+    def __init__(self, agent: str, plan: _Plan, log: EventLog) -> None:
         self.agent = agent
         self.plan = plan
+        self._log = log
         self.last_event = ""
         self.nodes: dict[str, str] = {}  # By event id, for the whole branch.
         self.view: dict[str, str] = {}  # The same, less what was condensed.
@@ -97,7 +99,7 @@ class _Reader:
         elif isinstance(event, SystemPromptEvent):
             message, parents = events.message(event, "system", self.agent), ()
         elif isinstance(event, MessageEvent):
-            message, parents = self._in_users_name(event, self.nudges if past is None else past.nudges)
+            message, parents = self._in_users_name(event, past)
             self._batch, self._answer = None, ()
         elif isinstance(event, LLMConvertibleEvent):
             message, parents = events.message(event, "user", "").unattributed(type(event).__name__), ()
@@ -107,15 +109,27 @@ class _Reader:
             return
         self.nodes[event.id] = self.view[event.id] = self._add(message, parents, replayed=past is not None)
 
-    def _in_users_name(self, event: MessageEvent, nudges: set[str]) -> tuple[Message, Sequence[str]]:
+    def _in_users_name(self, event: MessageEvent, past: saved.Saved | None) -> tuple[Message, Sequence[str]]:
         message = events.message(event, "user", "")
-        if event.source != "user" or event.id in nudges or events.quotes_a_model(message.text):
-            return message.written_by(self.agent), (*self._seen(), *self._answer)
-        if self.prompter:
-            return message.written_by(self.prompter), self.prompt
-        if events.is_relayed(event):
+        if event.source != "user" or event.id in (self.nudges if past is None else past.nudges):
+            return message.written_by(self.agent), self._seen()
+        if events.is_relayed(event) and not self.prompter:
             return message.unattributed("another agent"), self.prompt
-        return message, self.prompt
+        # Anyone can begin a message like these, so they keep the parents that any other would have.
+        if message.text.startswith(events.AUDIT):
+            read = self._other_branches(event, replayed=past is not None)
+        elif message.text.startswith(events.ANSWER):
+            read = self._answer
+        else:
+            return message.written_by(self.prompter) if self.prompter else message, self.prompt
+        return message.written_by(self.prompter or self.agent), (*self.prompt, *self._seen(), *read)
+
+    def _other_branches(self, audit: Event, replayed: bool) -> Sequence[str]:
+        """A goal's judge reads the whole log. What it found off this branch may be taint, but is no evidence here."""
+        earlier = takewhile(lambda event: event.id != audit.id, self._log)
+        if all(event.id in self.nodes for event in earlier if isinstance(event, LLMConvertibleEvent)):
+            return ()
+        return (self._add(Message("user", "", key=f"{audit.id}/branches", origin="an abandoned branch"), (), replayed),)
 
     def _seen(self) -> Sequence[str]:
         return tuple(self.view.values()) if self.request is None else self.request
@@ -157,11 +171,12 @@ class _Reader:
             try:
                 store = LocalFileStore(source.folder)
                 past = saved.read_stored(store)
-                branch = EventLog(store).path_to_root(source.last_event)
+                log = EventLog(store)
+                branch = log.path_to_root(source.last_event)
             except (OSError, KeyError, ValueError):
                 pass
             else:
-                child = self._children.setdefault(source.folder, _Reader(source.agent, self.plan))
+                child = self._children.setdefault(source.folder, _Reader(source.agent, self.plan, log))
                 child.prompt, child.prompter = [self.nodes[action.id]], self.agent
                 for event in branch:
                     if event.id not in child.nodes:
@@ -179,7 +194,7 @@ class Recorder:
         self._session = session
         self._plan = _plans.setdefault(session, _Plan())
         self._lock = self._plan.lock
-        self._reader = _Reader(agent, self._plan)
+        self._reader = _Reader(agent, self._plan, state.events)
         self._started = False
         self._calls: dict[str, Call] = {}
 
@@ -237,7 +252,7 @@ class Recorder:
                 for event in fresh:
                     reader.read(event, self._calls, None)
                 return
-            self._reader = _Reader(reader.agent, self._plan)
+            self._reader = _Reader(reader.agent, self._plan, self._state.events)
             self._reader.prompt, self._reader.prompter = reader.prompt, reader.prompter
             past = saved.read(self._state)
             for event in self._state.active_branch():
