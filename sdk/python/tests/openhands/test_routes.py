@@ -19,7 +19,21 @@ from openhands.tools.file_editor import FileEditorTool
 from openhands.tools.task import TaskToolSet
 from openhands.tools.terminal import TerminalTool
 from openhands.tools.workflow import WorkflowToolSet
-from openhands_kit import DESK, DeskAction, Tool, agent, calls, errands, ran, rejections, run, says, session_of
+from openhands_kit import (
+    DESK,
+    DeskAction,
+    DeskExecutor,
+    DeskObservation,
+    Tool,
+    agent,
+    calls,
+    errands,
+    ran,
+    rejections,
+    run,
+    says,
+    session_of,
+)
 from support import POLICY, graph
 
 import forebear
@@ -36,7 +50,19 @@ class DelegateTool(ToolDefinition[delegate.DelegateAction, delegate.DelegateObse
         return [cls(description="Delegates.", executor=delegate.DelegateExecutor(), **types)]
 
 
+class ElsewhereTool(ToolDefinition[DeskAction, DeskObservation]):
+    """Stands in for the stock tool, which needs an agent server."""
+
+    name = "start_child_conversation"
+
+    @classmethod
+    def create(cls, *args, **kwargs):
+        types = {"action_type": DeskAction, "observation_type": DeskObservation}
+        return [cls(description="Starts an agent.", executor=DeskExecutor(cls.name), **types)]
+
+
 register_tool("delegate", DelegateTool)
+register_tool(ElsewhereTool.name, ElsewhereTool)
 
 
 def helper(*turns):
@@ -225,6 +251,14 @@ def test_tools_that_run_elsewhere_are_refused(converse):
         run(client)
     for tool in ("start_child_conversation", "message_worker"):
         assert "another process" in analyzer.evaluate(tool, {}).reason
+
+
+def test_execute_tool_refuses_a_tool_that_runs_an_agent_elsewhere(converse):
+    conversation = converse(agent=agent(tools=["start_child_conversation"]))
+    install(conversation, policy="allow.")
+    with pytest.raises(forebear.UnsupportedError, match="another process"):
+        conversation.execute_tool("start_child_conversation", DeskAction())
+    assert ran == []
 
 
 def test_a_workflows_sub_agents_are_checked_and_pass_on_their_taint(converse):

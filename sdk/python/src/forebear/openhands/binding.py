@@ -147,6 +147,7 @@ class Binding:
 
     def execute_directly(self, tool: str, action: Action, body: Callable[[], Observation]) -> Observation:
         """Checks a call that the application or another tool makes through `execute_tool`. It is in no event."""
+        _refuse_remote_agent(tool)
         caller = self.session.nested_scope()
         inputs = self.recorder.view() if caller is None else caller.inputs
         run(self._prepare())
@@ -171,8 +172,7 @@ class Binding:
         dry_run: bool = False,
         approver: Approver | None = None,
     ) -> Steps[Call]:
-        if tool in ("start_child_conversation", "message_worker"):
-            raise UnsupportedError(f"{tool} runs an agent in another process, out of Forebear's sight")
+        _refuse_remote_agent(tool)
         node = None if event is None else self.recorder.node(event)
         if node is None and not dry_run:
             raise UnsupportedError("the action is not on the conversation's active branch")
@@ -273,6 +273,11 @@ class Binding:
             return None, None, outer.recorder.view()
         scope = self.session.nested_scope()
         return current_call.get(), scope, () if scope is None else scope.inputs
+
+
+def _refuse_remote_agent(tool: str) -> None:
+    if tool in ("start_child_conversation", "message_worker"):
+        raise UnsupportedError(f"{tool} runs an agent in another process, out of Forebear's sight")
 
 
 def rejection(event: ActionEvent, decision: Decision) -> UserRejectObservation:
