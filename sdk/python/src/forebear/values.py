@@ -112,7 +112,7 @@ def _encode(value: Any, otherwise: Callable[[object], str]) -> str:
 
 
 def _key(key: object) -> str:
-    text = encode_basestring(key) if isinstance(key, str) else _encode(key, _refuse)
+    text = _encode(key, _refuse)
     return text if text.startswith('"') else encode_basestring(text)
 
 

@@ -6,7 +6,7 @@ from google.adk.events import Event
 from google.genai import types
 
 from forebear.adk import spans, tools
-from forebear.adk.content import content_of, fingerprint, parts_of
+from forebear.adk.content import content_of, fingerprints, parts_of
 from forebear.adk.conversation import event_message, outside_message
 from forebear.adk.labels import Nodes, union
 from forebear.adk.turn import Actor, Turn
@@ -44,7 +44,7 @@ def record_content(turn: Turn, event: Event) -> None:
     if parts:
         turn.require_running()
     given = turn.event_inputs.pop(event.id, None)
-    said = list(map(fingerprint, parts))
+    said = fingerprints(content_of(event))
     results = {
         index: _result(turn, event, part.function_response, said[index][0], given or ())
         for index, part in enumerate(parts)

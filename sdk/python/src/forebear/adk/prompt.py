@@ -15,7 +15,7 @@ from google.adk.tools.base_toolset import BaseToolset
 from google.adk.utils.instructions_utils import inject_session_state
 from google.genai import types
 
-from forebear.adk.content import calls_of, fingerprint, part_text, parts_of, value_text
+from forebear.adk.content import calls_of, fingerprint, fingerprints, part_text, parts_of, value_text
 from forebear.adk.contexts import ReadonlyView, invocation_view
 from forebear.adk.conversation import EDITED_HISTORY, outside_message
 from forebear.adk.labels import Nodes, union, with_label
@@ -206,7 +206,7 @@ def presented(turn: Turn, event: Event, presentation: Any) -> None:
         nodes = union(require_nodes(turn, part) for part in parts_of(event.content))
         # The first part is ADK's preamble. Parallel results follow one to a part.
         each = [(node,) for node in nodes] if len(nodes) == len(parts) - 1 else [nodes] * (len(parts) - 1)
-        labels = [turn.labels.new(*pair) for pair in zip(map(fingerprint, parts), [(), *each], strict=True)]
+        labels = [turn.labels.new(*pair) for pair in zip(fingerprints(presentation.content), [(), *each], strict=True)]
         known = turn.conversation.presentations[event.id] = (said, labels)
     for index, label in enumerate(known[1]):
         if parts[index].text is None:
