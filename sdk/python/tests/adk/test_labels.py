@@ -39,3 +39,21 @@ def test_an_edit_to_an_earlier_part_is_noticed(edit):
     assert resolve(parts) == resolve(copy.deepcopy(parts)) == ["0", "1", "2", "3"]
     EDITS[edit](parts)
     assert resolve(parts).count("edited") == 1
+
+
+@pytest.mark.parametrize(
+    ("now", "same"),
+    [
+        ({"to": {"name": "\udc80", "id": 1}, "cc": ["a", "b"]}, True),
+        ({"cc": ("a", "b"), "to": {"id": 1, "name": "\udc80"}}, True),
+        ({"cc": ["b", "a"], "to": {"id": 1, "name": "\udc80"}}, False),
+        ({"cc": ["a", "b"], "to": {"id": True, "name": "\udc80"}}, False),
+        ({"cc": ["a", "b"], "to": {"id": 1, "name": "\udc81"}}, False),
+    ],
+)
+def test_only_the_order_of_keys_may_change(now, same):
+    labels, then = Labels(), {"to": {"name": "\udc80", "id": 1}, "cc": ["a", "b"]}
+    call = labels.labelled(types.Part.from_function_call(name="send", args=then), ("call",))
+    response = labels.labelled(types.Part.from_function_response(name="send", response=then), ("response",))
+    call.function_call.args = response.function_response.response = now
+    assert [labels.nodes(call), labels.nodes(response)] == ([("call",), ("response",)] if same else [None, None])

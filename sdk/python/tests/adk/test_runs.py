@@ -93,6 +93,32 @@ async def test_a_conversation_continues_over_turns(sessions, reopened):
     assert {"one", "two", "three", "b1", "b2"} <= texts(nodes.one("b3").parents)
 
 
+async def test_a_database_may_reorder_keys(session):
+    class Reordering(InMemorySessionService):
+        """As PostgreSQL's JSONB does."""
+
+        async def get_session(self, **where):
+            history = await super().get_session(**where)
+            for event in history.events if history else ():
+                for each in event.get_function_calls():
+                    each.args = dict(reversed(each.args.items()))
+                for each in event.get_function_responses():
+                    each.response = dict(reversed(each.response.items()))
+            return history
+
+    def approve(amount: int, by: str) -> dict:
+        """Approves a payment."""
+        return {"status": "granted", "by": by}
+
+    tools = Tools()
+    first = agent("a", call("approve", amount=5, by="ann"), "one", "two", tools=[approve])
+    chat = Chat(sequence(first, agent("b", "b1", call("pay"), "b2", tools=[tools.pay])), sessions=Reordering())
+    await (await chat.say()).say()
+    nodes = graph(session)
+    assert tools.ran == ["pay"] and nodes.one(tool="approve") in nodes.one("b2").parents
+    assert not any(node.origin for node in nodes)
+
+
 async def test_history_from_another_session_is_unattributed(sessions):
     tools = Tools()
     replies = call("approve"), "ok", call("pay"), call("send"), "done", "again"

@@ -7,8 +7,9 @@ from typing import Any
 
 from google.adk.agents.context import Context
 
-from forebear.adk.content import calls_of, canonical, fingerprints, parts_of, response_text, text_of
+from forebear.adk.content import calls_of, canonical, parts_of, response_text, text_of
 from forebear.adk.contexts import ContextView, original
+from forebear.adk.fingerprint import fingerprints
 from forebear.adk.step import DraftScope, Step
 from forebear.adk.tools import ToolUse, blocked, use_of
 from forebear.adk.turn import Actor, Turn

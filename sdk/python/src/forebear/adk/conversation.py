@@ -14,17 +14,8 @@ from google.adk.sessions import BaseSessionService
 from google.adk.sessions import Session as AdkSession
 from google.genai import types
 
-from forebear.adk.content import (
-    Fingerprint,
-    calls_of,
-    canonical,
-    content_of,
-    fingerprints,
-    part_text,
-    parts_of,
-    set_content,
-    text_of,
-)
+from forebear.adk.content import calls_of, canonical, content_of, part_text, parts_of, set_content, text_of
+from forebear.adk.fingerprint import Fingerprint, fingerprints
 from forebear.adk.labels import Labels, Nodes, label_in_place, label_of, union, with_label
 from forebear.adk.state import StoredState, state_message
 from forebear.call import Call

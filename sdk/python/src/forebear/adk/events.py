@@ -6,8 +6,9 @@ from google.adk.events import Event
 from google.genai import types
 
 from forebear.adk import spans, tools
-from forebear.adk.content import content_of, fingerprints, parts_of
+from forebear.adk.content import content_of, part_text, parts_of
 from forebear.adk.conversation import event_message, outside_message
+from forebear.adk.fingerprint import Fingerprint, fingerprints
 from forebear.adk.labels import Nodes, union
 from forebear.adk.turn import Actor, Turn
 from forebear.message import Message
@@ -46,7 +47,7 @@ def record_content(turn: Turn, event: Event) -> None:
     given = turn.event_inputs.pop(event.id, None)
     said = fingerprints(content_of(event))
     results = {
-        index: _result(turn, event, part.function_response, said[index][0], given or ())
+        index: _result(turn, event, part, said[index], given or ())
         for index, part in enumerate(parts)
         if part.function_response
     }
@@ -101,13 +102,15 @@ def _record_reply(turn: Turn, actor: Actor, inputs: Iterable[str], event: Event)
     return message.id
 
 
-def _result(turn: Turn, event: Event, response: types.FunctionResponse, text: str, reads: Nodes) -> Nodes:
+def _result(turn: Turn, event: Event, part: types.Part, said: Fingerprint, reads: Nodes) -> Nodes:
+    response = part.function_response
+    assert response is not None
     where = (event.branch, response.id or "")
     turn.unanswered.pop(where, None)
     use = turn.uses.get(where)
     if use is None:
         turn.refuse(f"a result of {response.name!r} for a call that was not observed")
-    return (use.respond(text, reads),)
+    return (use.unchanged(said) or use.respond(part_text(part), reads),)
 
 
 def _record_write(turn: Turn, event: Event, key: str, value: object) -> None:

@@ -16,7 +16,9 @@ from typing import Any, NamedTuple
 
 from google.genai import types
 
-from forebear.adk.content import ATTACHMENTS, Fingerprint, detach, fingerprint, parts_of
+from forebear.adk.content import ATTACHMENTS, parts_of
+from forebear.adk.copies import detach
+from forebear.adk.fingerprint import Fingerprint, fingerprint
 from forebear.journal import History
 
 Nodes = tuple[str, ...]
@@ -140,7 +142,13 @@ class Labels:
     def nodes(self, part: types.Part) -> Nodes | None:
         """None for a part that has no label or has been edited."""
         meanings = self._meanings.get(label_of(part))
-        return meanings.get(fingerprint(part)) if meanings else None
+        if not meanings:
+            return None
+        said = fingerprint(part)
+        if (nodes := meanings.get(said)) is not None:
+            return nodes
+        stored = next(iter(meanings))
+        return meanings[stored] if stored.in_key_order() == said.in_key_order() else None
 
     def accept_edit(self, part: types.Part, nodes: Nodes) -> None:
         self._meanings[label_of(part)][fingerprint(part)] = nodes

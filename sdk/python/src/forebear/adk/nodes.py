@@ -14,8 +14,9 @@ from google.adk.events import Event
 from google.adk.workflow import START, BaseNode, FunctionNode, JoinNode, Workflow
 
 from forebear.adk import preflight, tools
-from forebear.adk.content import detach, parts_of, response_text, value_text
+from forebear.adk.content import parts_of, response_text, value_text
 from forebear.adk.contexts import ContextView, StateView
+from forebear.adk.copies import detach
 from forebear.adk.labels import Nodes, union
 from forebear.adk.step import Step
 from forebear.adk.tools import ToolUse

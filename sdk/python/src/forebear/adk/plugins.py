@@ -9,8 +9,8 @@ from google.adk.events import Event
 from google.adk.plugins import BasePlugin, PluginManager
 
 from forebear.adk import callbacks, events, nodes, preflight, spans
-from forebear.adk.content import fingerprints
 from forebear.adk.contexts import invocation_view, original
+from forebear.adk.fingerprint import fingerprints
 from forebear.adk.prompt import Prompt
 from forebear.adk.step import Step
 from forebear.adk.tools import use_of

@@ -15,9 +15,10 @@ from google.adk.tools.base_toolset import BaseToolset
 from google.adk.utils.instructions_utils import inject_session_state
 from google.genai import types
 
-from forebear.adk.content import calls_of, fingerprint, fingerprints, part_text, parts_of, value_text
+from forebear.adk.content import calls_of, part_text, parts_of, value_text
 from forebear.adk.contexts import ReadonlyView, invocation_view
 from forebear.adk.conversation import EDITED_HISTORY, outside_message
+from forebear.adk.fingerprint import fingerprint, fingerprints
 from forebear.adk.labels import Nodes, union, with_label
 from forebear.adk.step import Step
 from forebear.adk.tools import guard_unanswered

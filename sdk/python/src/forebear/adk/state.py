@@ -9,7 +9,8 @@ from weakref import WeakKeyDictionary
 
 from google.adk.sessions import BaseSessionService, State
 
-from forebear.adk.content import canonical, detach, value_text
+from forebear.adk.content import canonical, value_text
+from forebear.adk.copies import detach
 from forebear.adk.labels import Nodes
 from forebear.message import Message
 from forebear.scope import Scope

@@ -19,9 +19,11 @@ from pydantic import BaseModel
 
 from forebear import threads
 from forebear.adk import delegation, preflight, spans
-from forebear.adk.content import response_text, snapshot
+from forebear.adk.content import as_response, response_text, unsorted
 from forebear.adk.contexts import ContextView, original
 from forebear.adk.conversation import result_id
+from forebear.adk.copies import private_copy, snapshot
+from forebear.adk.fingerprint import Fingerprint
 from forebear.adk.labels import Nodes
 from forebear.adk.step import Step, authorize
 from forebear.adk.turn import Actor, Turn
@@ -54,7 +56,7 @@ class ToolUse:
         self.call: Call | None = None
         self.latest: Nodes = ()
         """The node of the response so far."""
-        self._returned: dict[str, str] = {}  # The node of what the tool returned, by its text.
+        self._returned: dict[bytes, str] = {}  # The node of what the tool returned, by its JSON.
 
     async def check(self, args: object) -> Call:
         self.call = await authorize(self.turn, self.tool, args, self.scope.inputs, self.scope)
@@ -76,8 +78,8 @@ class ToolUse:
                 result, failed = await body(step)
             result, failed = snapshot(result), failed or is_error(result)
             call.scope.consume(*step.scope.inputs)
-            text = response_text(result)
-            node = self._returned[text] = await arun(call.offer_result(text, error=failed, key=self.key))
+            node = await arun(call.offer_result(response_text(result), error=failed, key=self.key))
+            self._returned[unsorted(as_response(result))] = node
         except Exception as error:
             self.latest = (call.record_result(_failure(error), error=True, inputs=step.scope.inputs),)
             spans.answered(self.latest[0], "raised")
@@ -98,9 +100,16 @@ class ToolUse:
         if failed or not self.turn.faked.isdisjoint(call.inputs):
             self.turn.faked.add(node)
 
+    def unchanged(self, said: Fingerprint) -> str | None:
+        """What `respond` gives for a part that says just what the tool returned, without writing that out again."""
+        node = None if said.text or said.attachments else self._returned.get(said.response)
+        if node:
+            self.latest = (node,)
+        return node
+
     def respond(self, text: str, reads: Nodes) -> str:
         """Returns a response's node. It is the one that the tool recorded if it says the same, or else no evidence."""
-        node = self._returned.get(text) or result_id(self.key, text)
+        node = result_id(self.key, text)
         if not self.turn.session.has(node):
             message = Message(
                 "tool",
@@ -167,7 +176,7 @@ def guard(turn: Turn, tool: BaseTool, use: ToolUse | None = None) -> BaseTool:
         this = use_of(turn, guarded, context)
         if isinstance(tool, FunctionTool):
             return await _run_function(this, tool, args, context)
-        private = copy.deepcopy(args)
+        private = private_copy(args)
         if isinstance(tool, AgentTool):
             return await delegation.run_agent_tool(this, tool, private, context)
 
@@ -191,7 +200,7 @@ async def _run_function(use: ToolUse, tool: FunctionTool, args: dict[str, Any], 
 
     async def invoke(function: Callable[..., Any], given: dict[str, Any]) -> Any:
         injected = [name for name, value in given.items() if value is context]
-        private = {name: copy.deepcopy(value) for name, value in given.items() if name not in injected}
+        private = {name: private_copy(value) for name, value in given.items() if name not in injected}
         private |= _defaults(function, given)
 
         async def body(step: Step) -> tuple[Any, bool]:
@@ -215,7 +224,7 @@ def _defaults(function: Callable[..., Any], given: dict[str, Any]) -> dict[str, 
         for name, parameter in signature(function).parameters.items():
             if name not in given and parameter.default is not parameter.empty:
                 mutable = isinstance(parameter.default, dict | list | set | BaseModel)
-                defaults[name] = copy.deepcopy(parameter.default) if mutable else parameter.default
+                defaults[name] = private_copy(parameter.default) if mutable else parameter.default
     return defaults
 
 
