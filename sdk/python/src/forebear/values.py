@@ -85,33 +85,35 @@ def _refuse(value: object) -> str:
 
 
 def _encode(value: Any, otherwise: Callable[[object], str]) -> str:
-    match value:
-        case str():
-            return encode_basestring(value)
-        case None:
-            return "null"
-        case bool():
+    # This runs for every value in a result, and `match` would double its time.
+    if isinstance(value, str):
+        return encode_basestring(value)
+    if isinstance(value, (list, tuple)):
+        return "[" + ",".join([_encode(item, otherwise) for item in value]) + "]"
+    if value is None:
+        return "null"
+    if isinstance(value, int):
+        if type(value) is bool:
             return "true" if value else "false"
-        case int():
-            return str(Decimal(value))  # Unlike str(), this has no limit on digits.
-        case float() if math.isfinite(value):
-            return float.__repr__(value)
-        case dict() | Mapping():
-            members = {_key(key): _encode(item, otherwise) for key, item in value.items()}
-            if len(members) < len(value):
-                raise NotJSONError("two keys that are the same in JSON")
-            return "{" + ",".join([f"{key}:{item}" for key, item in members.items()]) + "}"
-        case list() | tuple():
-            return "[" + ",".join([_encode(item, otherwise) for item in value]) + "]"
-        case Decimal() if value.is_finite():
-            return str(value)
-        case Set():
-            return "[" + ",".join(sorted(_encode(item, otherwise) for item in value)) + "]"
+        return int.__repr__(value) if value.bit_length() < 1000 else str(Decimal(value))  # repr() limits the digits.
+    if isinstance(value, float) and math.isfinite(value):
+        return float.__repr__(value)
+    if isinstance(value, (dict, Mapping)):
+        members = {_key(key): _encode(item, otherwise) for key, item in value.items()}
+        if len(members) < len(value):
+            raise NotJSONError("two keys that are the same in JSON")
+        return "{" + ",".join([f"{key}:{item}" for key, item in members.items()]) + "}"
+    if isinstance(value, Decimal) and value.is_finite():
+        return str(value)
+    if isinstance(value, Set):
+        return "[" + ",".join(sorted(_encode(item, otherwise) for item in value)) + "]"
     plain = _plain(value)
     return otherwise(value) if plain is value else _encode(plain, otherwise)
 
 
 def _key(key: object) -> str:
+    if isinstance(key, str):
+        return encode_basestring(key)
     text = _encode(key, _refuse)
     return text if text.startswith('"') else encode_basestring(text)
 

@@ -34,6 +34,7 @@ class Mail(pydantic.BaseModel):
     [
         (Decimal("0.10000000000000000001"), "0.10000000000000000001"),
         (12345678901234567890123, "12345678901234567890123"),
+        pytest.param(-(10**5000), "-1" + "0" * 5000, id="more digits than str() allows"),
         ({1: True, None: None}, '{"1":true,"null":null}'),
         ({"b", "a"}, '["a","b"]'),
         ((Colour.RED, Point(1), PurePosixPath("/a")), '["red",{"x":1},"/a"]'),
