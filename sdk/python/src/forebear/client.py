@@ -76,7 +76,7 @@ class Client:
         self._transport = _transport_options(url, tls)
         # pyqwest sets a limit on silence for a whole pool, so each limit that HTTP callers use gets its own.
         self._pools = functools.lru_cache(16)(self._connect)
-        self._sync, self._async = self._connect_unary()
+        self._local = self._connect_locally()
 
     def _connect(self, read_timeout: float | None) -> tuple[ConnectClientSync, ConnectClient]:
         options = {**self._transport, "read_timeout": read_timeout}
@@ -84,11 +84,11 @@ class Client:
             pyqwest.SyncClient(pyqwest.SyncHTTPTransport(**options)), pyqwest.Client(pyqwest.HTTPTransport(**options))
         )
 
-    def _connect_unary(self) -> tuple[ConnectClientSync, ConnectClient]:
+    def _connect_locally(self) -> tuple[ConnectClientSync, ConnectClient] | None:
         address = urlsplit(self._url)
         # Only a loopback host may use http. Windows ties a socket to the first event loop that uses it.
         if address.scheme != "http" or address.path or os.name != "posix":
-            return self._pools(None)
+            return None
         return self._over(loopback.SyncClient(self._url, self.timeout), loopback.Client(self._url, self.timeout))
 
     def _over(self, blocking: Any, awaiting: Any) -> tuple[ConnectClientSync, ConnectClient]:
@@ -102,7 +102,10 @@ class Client:
     def call(self, method: MethodInfo[Request, Response], request: Request, waits: float = 0) -> Steps[Response]:
         """Makes a call, for which the engine may take `waits` seconds beyond the timeout."""
         headers = self._approver if cast(object, method) is SETTLE_APPROVAL else self._agent
-        rpc = _Unary(self, method, request, headers, _milliseconds(self.timeout + waits))
+        if self._local and not waits:
+            rpc = _Unary(*self._local, method, request, headers, None)
+        else:
+            rpc = _Unary(*self._pools(None), method, request, headers, _milliseconds(self.timeout + waits))
         with self._translated():
             try:
                 return cast(Response, (yield rpc))
@@ -143,21 +146,23 @@ class Client:
             raise kind(f"the engine at {self._url} answered {code}: {error.message}", code) from error
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Unary:
-    client: Client
+    blocking: ConnectClientSync
+    awaiting: ConnectClient
     method: MethodInfo[Any, Any]
     request: object
     headers: dict[str, str]
-    timeout_ms: int
+    timeout_ms: int | None
+    """None only for the loopback client, which has a deadline of its own."""
 
     def run(self) -> object:
-        return self.client._sync.execute_unary(
+        return self.blocking.execute_unary(
             request=self.request, method=self.method, headers=self.headers, timeout_ms=self.timeout_ms
         )
 
     async def arun(self) -> object:
-        return await self.client._async.execute_unary(
+        return await self.awaiting.execute_unary(
             request=self.request, method=self.method, headers=self.headers, timeout_ms=self.timeout_ms
         )
 

@@ -1,7 +1,8 @@
 """The HTTP client under Connect's unary calls to an engine on this machine.
 
 pyqwest hands each request to a thread of its own and back. With the cold caches that follow a model's turn, that takes
-longer than the engine does. This writes to a socket from the calling thread.
+longer than the engine does. This writes to a socket from the calling thread. It keeps its own deadline, since Connect
+would set a timer for every call, and few last long enough to need one.
 """
 
 import asyncio
@@ -93,10 +94,10 @@ class _Pool:
 
 
 class SyncClient(_Pool):
-    def post(self, url: str, headers: Headers, content: bytes, timeout: float) -> FullResponse:
-        connection, reply, deadline = self._take(), None, time.monotonic() + timeout
+    def post(self, url: str, headers: Headers, content: bytes, timeout: None) -> FullResponse:
+        connection, reply, deadline = self._take(), None, time.monotonic() + self._timeout
         try:
-            connection.settimeout(timeout)
+            connection.settimeout(self._timeout)
             # The engine says why it refuses a large request, and hangs up without reading the rest.
             with suppress(ConnectionError):
                 connection.sendall(self._request(url, headers, content))
@@ -111,26 +112,34 @@ class SyncClient(_Pool):
 
 class Client(_Pool):
     async def post(self, url: str, headers: Headers, content: bytes) -> FullResponse:
-        """Connect cancels this at its deadline."""
-        connection, reply, loop = self._take(), None, asyncio.get_running_loop()
+        connection, reply, unsent = self._take(), None, self._request(url, headers, content)
         try:
-            with suppress(ConnectionError):
-                await loop.sock_sendall(connection, self._request(url, headers, content))
+            with suppress(ConnectionError, BlockingIOError):
+                unsent = unsent[connection.send(unsent) :]
             reply = _Reply()
-            await _stay_awake(connection)
-            while reply.response is None:
-                reply.feed(await loop.sock_recv(connection, _READ_BYTES))
-            return reply.response
+            if not unsent and await _answers_soon(connection):
+                reply.feed(connection.recv(_READ_BYTES))
+            return reply.response or await self._finish(connection, unsent, reply)
         finally:
             self._release(connection, reply)
 
+    async def _finish(self, connection: socket.socket, unsent: bytes, reply: _Reply) -> FullResponse:
+        loop = asyncio.get_running_loop()
+        async with asyncio.timeout(self._timeout):
+            with suppress(ConnectionError):
+                await loop.sock_sendall(connection, unsent)
+            while reply.response is None:
+                reply.feed(await loop.sock_recv(connection, _READ_BYTES))
+            return reply.response
 
-async def _stay_awake(connection: socket.socket) -> None:
+
+async def _answers_soon(connection: socket.socket) -> bool:
     """Keeps the event loop turning for as long as most checks take. A core that sleeps is slow to start again."""
     poll, deadline = select.poll(), time.monotonic() + _AWAKE_SECONDS
     poll.register(connection, select.POLLIN)
-    while True:
+    while time.monotonic() < deadline:
         await asyncio.sleep(0)
-        if poll.poll(0) or time.monotonic() > deadline:
-            return
+        if poll.poll(0):
+            return True
         os.sched_yield()  # The engine may be waiting for this core.
+    return False
