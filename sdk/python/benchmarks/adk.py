@@ -11,7 +11,7 @@ import contextvars
 import gc
 import logging
 import statistics
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import aclosing, contextmanager, nullcontext
 
 from paired import POLICY, RESULT, Pair, Pairs, report
@@ -27,13 +27,27 @@ import forebear
 
 # By the turn at which timing starts: conversations, then in each the pairs of turns whose calls are timed, the calls in
 # such a turn, and the turns timed whole. A short conversation gives few samples, or it would not stay short.
-SAMPLES = {10: (24, 1, 3, 2), 50: (4, 1, 12, 10), 500: (3, 5, 8, 10)}
+SAMPLES = {10: (24, 1, 3, 2), 50: (4, 1, 12, 10), 500: (8, 4, 8, 5)}
 
 WITHOUT_HISTORY = RunConfig(get_session_config=GetSessionConfig(num_recent_events=0))
+
+Tool = Callable[[int], object]
+
+ORDERS = [
+    {
+        "id": n,
+        "title": f"Order number {n}",
+        "price": n * 1.5,
+        "tags": ["a", "b"],
+        "buyer": {"mail": f"{n}@shop.example"},
+    }
+    for n in range(200)
+]
 
 
 class Model(BaseLlm):
     model: str = "scripted"
+    tool: str
     calls_left: int = 0
     messages_seen: int = 0
 
@@ -43,7 +57,7 @@ class Model(BaseLlm):
         self.messages_seen = len(llm_request.contents)
         if self.calls_left:
             self.calls_left -= 1
-            part = types.Part.from_function_call(name="refund", args={"amount": 5})
+            part = types.Part.from_function_call(name=self.tool, args={"amount": 5})
         else:
             part = types.Part(text="It is on its way.")
         yield LlmResponse(content=types.Content(role="model", parts=[part]))
@@ -54,13 +68,19 @@ def refund(amount: int) -> str:
     return RESULT
 
 
+def find_orders(amount: int) -> list[dict[str, object]]:
+    """Finds the orders over an amount."""
+    return ORDERS
+
+
 class Chat:
-    def __init__(self, loop: asyncio.Runner, session: forebear.Session | None) -> None:
-        self.model = Model()
+    def __init__(self, loop: asyncio.Runner, session: forebear.Session | None, tool: Tool) -> None:
+        self.model = Model(tool=tool.__name__)
+        self._response = {"result": tool(5)}
         self._loop = loop
         with session.activate() if session else nullcontext():
             self._context = contextvars.copy_context()  # An application enters its session once, not for each call.
-        self._runner = InMemoryRunner(LlmAgent(name="clerk", model=self.model, instruction="Be brief.", tools=[refund]))
+        self._runner = InMemoryRunner(LlmAgent(name="clerk", model=self.model, instruction="Be brief.", tools=[tool]))
         self._runner.auto_create_session = True
 
     def begin_turn(self, calls: int, config: RunConfig | None = None) -> None:
@@ -68,7 +88,7 @@ class Chat:
         self._results = self._run(config)
 
     def call_tool(self) -> None:
-        assert self._next_result() == {"result": RESULT}
+        assert self._next_result() == self._response
 
     def end_turn(self) -> None:
         assert self._next_result() is None
@@ -98,11 +118,11 @@ class Chat:
 
 
 @contextmanager
-def chats(turn: int, slow: bool) -> Iterator[tuple[Chat, Chat]]:
+def chats(turn: int, slow: bool, tool: Tool = refund) -> Iterator[tuple[Chat, Chat]]:
     """A plain conversation and a checked one, each about to begin this turn."""
     # A loop for each side, so that one's turn cannot go on while the other is being timed.
     with asyncio.Runner() as first, asyncio.Runner() as second:
-        sides = Chat(first, None), Chat(second, forebear.session(policy=POLICY))
+        sides = Chat(first, None, tool), Chat(second, forebear.session(policy=POLICY), tool)
         for _ in range(turn - 2):
             for side in sides:
                 side.whole_turn(None if slow else WITHOUT_HISTORY)
@@ -133,11 +153,11 @@ def time_calls(plain: Chat, checked: Chat, calls: int) -> Pairs:
     return Pairs(Pair(*map(statistics.mean, zip(*both, strict=True))) for both in zip(*orders, strict=True))
 
 
-def measure(turn: int, slow: bool) -> tuple[Pairs, Pairs]:
+def measure(turn: int, slow: bool, tool: Tool = refund) -> tuple[Pairs, Pairs]:
     conversations, runs, calls, turns = SAMPLES[turn]
     by_call, by_turn = Pairs(), Pairs()
     for _ in range(conversations):
-        with chats(turn, slow) as (plain, checked):
+        with chats(turn, slow, tool) as (plain, checked):
             # First, since whole turns leave gaps in the heap that swing ADK's own time by more than Forebear adds.
             for _ in range(runs):
                 by_call += time_calls(plain, checked, calls)
@@ -160,6 +180,7 @@ def main() -> None:
         by_call[turn], by_turn[turn] = measure(turn, slow)
     report("ADK: a model's reply and the tool call that it asks for, within a user's turn", by_call)
     report("ADK: a user's whole turn, with a tool call and a final reply", by_turn)
+    report(f"ADK: a call that returns {len(ORDERS)} records", {10: measure(10, slow, find_orders)[0]})
 
 
 if __name__ == "__main__":
