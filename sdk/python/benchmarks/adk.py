@@ -12,9 +12,10 @@ import gc
 import logging
 import statistics
 from collections.abc import AsyncGenerator, Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import aclosing, contextmanager, nullcontext
 
-from paired import POLICY, RESULT, Pair, Pairs, report
+from paired import POLICY, RESULT, Pair, Pairs, median, report
 
 # isort: split
 from google.adk.agents import LlmAgent, RunConfig
@@ -25,9 +26,9 @@ from google.genai import types
 
 import forebear
 
-# By the turn at which timing starts: conversations, then in each the pairs of turns whose calls are timed, the calls in
-# such a turn, and the turns timed whole. A short conversation gives few samples, or it would not stay short.
-SAMPLES = {10: (24, 1, 3, 2), 50: (4, 1, 12, 10), 500: (8, 4, 8, 5)}
+# By the turn at which timing starts: conversations in a process, then in each the pairs of turns whose calls are timed,
+# the calls in such a turn, and the turns timed whole. A short conversation gives few, or it would not stay short.
+SAMPLES = {10: (2, 1, 3, 2), 50: (1, 1, 8, 3), 500: (1, 2, 6, 3)}
 
 WITHOUT_HISTORY = RunConfig(get_session_config=GetSessionConfig(num_recent_events=0))
 
@@ -166,10 +167,8 @@ def measure(turn: int, slow: bool, tool: Tool = refund) -> tuple[Pairs, Pairs]:
     return by_call, by_turn
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--slow", action="store_true", help="load the history in the untimed turns too")
-    slow = parser.parse_args().slow
+def sample(slow: bool) -> dict[str, dict[int, Pair]]:
+    """This process's medians, by title and turn."""
     logging.disable(logging.ERROR)
     forebear.configure(pass_through=True)
     forebear.instrument(adk=True)
@@ -177,10 +176,25 @@ def main() -> None:
     gc.set_threshold(*gc.get_threshold()[:2], 1_000_000)
     by_call, by_turn = {}, {}
     for turn in SAMPLES:
-        by_call[turn], by_turn[turn] = measure(turn, slow)
-    report("ADK: a model's reply and the tool call that it asks for, within a user's turn", by_call)
-    report("ADK: a user's whole turn, with a tool call and a final reply", by_turn)
-    report(f"ADK: a call that returns {len(ORDERS)} records", {10: measure(10, slow, find_orders)[0]})
+        by_call[turn], by_turn[turn] = map(median, measure(turn, slow))
+    return {
+        "ADK: a model's reply and the tool call that it asks for, within a user's turn": by_call,
+        "ADK: a user's whole turn, with a tool call and a final reply": by_turn,
+        f"ADK: a call that returns {len(ORDERS)} records": {10: median(measure(10, slow, find_orders)[0])},
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--slow", action="store_true", help="load the history in the untimed turns too")
+    parser.add_argument("--processes", type=int, default=60, help="samples, 25 s each; the interval needs at least 6")
+    options = parser.parse_args()
+    # The pairs of one process share its heap's layout, which can move them all by a millisecond at turn 500. Only
+    # separate processes are independent samples.
+    with ProcessPoolExecutor(max_workers=1, max_tasks_per_child=1) as pool:
+        samples = list(pool.map(sample, [options.slow] * options.processes))
+    for title, turns in samples[0].items():
+        report(title, {turn: [medians[title][turn] for medians in samples] for turn in turns})
 
 
 if __name__ == "__main__":

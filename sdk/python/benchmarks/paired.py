@@ -56,13 +56,17 @@ def compare(title: str, plain: Callable[[], object], checked: Callable[[], objec
     report(title, {turn: pairs[turn - reach : turn + reach] for turn, reach in reaches.items()})
 
 
+def median(pairs: Iterable[Pair]) -> Pair:
+    return Pair(*map(statistics.median, zip(*pairs, strict=True)))
+
+
 def report(title: str, by_turn: Mapping[int, list[Pair]]) -> None:
     print(f"{title} (medians in ms, load average {os.getloadavg()[0]:.1f})")
-    print("  turn  pairs  without   added      95% interval  added Python CPU")
+    print("  turn  samples  without   added      95% interval  added Python CPU")
     for turn, pairs in by_turn.items():
-        without, added, cpu = map(statistics.median, zip(*pairs, strict=True))
+        without, added, cpu = median(pairs)
         low, high = _median_interval(pair.added for pair in pairs)
-        print(f"  {turn:4}  {len(pairs):5}  {without:7.2f}  {added:6.2f}  {low:6.2f} to {high:6.2f}  {cpu:16.2f}")
+        print(f"  {turn:4}  {len(pairs):7}  {without:7.2f}  {added:6.2f}  {low:6.2f} to {high:6.2f}  {cpu:16.2f}")
 
 
 def _median_interval(samples: Iterable[float]) -> tuple[float, float]:
