@@ -1,6 +1,6 @@
 include sdk/python/python.mk
 
-GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 BENCH         := CGO_ENABLED=0 go test -run '^$$' -timeout 30m
 SASY_GUARD    := $(TOOLS)/sasy-guard/sasy_guard
 

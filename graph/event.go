@@ -1,11 +1,10 @@
 package graph
 
 import (
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // The roles of a message. External is the role of every event that has an Origin.

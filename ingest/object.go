@@ -2,12 +2,11 @@ package ingest
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // The decoder lets repeated keys and half surrogate pairs through, since in a call's arguments they are

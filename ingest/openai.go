@@ -1,9 +1,8 @@
 package ingest
 
 import (
+	"encoding/json/jsontext"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/forebear-dev/forebear/datalog/value"
 	"github.com/forebear-dev/forebear/monitor"

@@ -7,13 +7,13 @@ package ingest
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding"
 
 	"github.com/forebear-dev/forebear/datalog/value"

@@ -1,4 +1,4 @@
-BUF ?= go run github.com/bufbuild/buf/cmd/buf@v1.75.0
+BUF ?= go run github.com/bufbuild/buf/cmd/buf@v1.76.0
 
 .PHONY: generate
 

@@ -3,11 +3,10 @@ package stdlib
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/forebear-dev/forebear/datalog/syntax"
 )

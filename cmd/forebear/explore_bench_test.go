@@ -4,6 +4,8 @@ package main
 
 import (
 	"bufio"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,9 +13,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/forebear-dev/forebear/bench"
 	"github.com/forebear-dev/forebear/monitor"

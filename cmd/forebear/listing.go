@@ -1,13 +1,13 @@
 package main
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"iter"
 	"strings"
 	"text/tabwriter"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"

@@ -2,6 +2,7 @@ package value
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,8 +10,6 @@ import (
 	"strings"
 	"sync"
 	"unsafe"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // MaxDepth bounds how deeply JSON text may nest.

@@ -1,14 +1,13 @@
 package value
 
 import (
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"math/big"
 	"math/rand/v2"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 func TestSpellingsOfOneValue(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/aes"
 	"crypto/cipher"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,7 +13,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/forebear-dev/forebear/monitor"

@@ -7,12 +7,11 @@ package hook
 import (
 	"cmp"
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"os"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/forebear-dev/forebear/datalog/value"
 	"github.com/forebear-dev/forebear/monitor"

@@ -2,10 +2,10 @@ package mcpproxy
 
 import (
 	"encoding/json"
+	"encoding/json/jsontext"
+	strict "encoding/json/v2"
 	"fmt"
 
-	strict "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 

@@ -4,7 +4,7 @@ include ../../sdk/python/python.mk
 
 ENV    := $(TOOLS)/envs/sasy
 ENGINE := $(TOOLS)/bin/forebear-for-sasy
-BUF    ?= go run github.com/bufbuild/buf/cmd/buf@v1.75.0
+BUF    ?= go run github.com/bufbuild/buf/cmd/buf@v1.76.0
 
 .PHONY: test generate
 

@@ -3,12 +3,12 @@ package server
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/json/jsontext"
 	"fmt"
 	"io"
 	"math"
 
 	"connectrpc.com/connect"
-	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"

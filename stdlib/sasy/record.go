@@ -2,10 +2,9 @@ package sasy
 
 import (
 	"cmp"
+	"encoding/json/v2"
 	"iter"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/forebear-dev/forebear/datalog/value"
 )

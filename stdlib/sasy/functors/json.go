@@ -1,11 +1,10 @@
 package functors
 
 import (
+	"encoding/json/jsontext"
 	"strconv"
 	"strings"
 	"sync"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/forebear-dev/forebear/datalog/value"
 	"github.com/forebear-dev/forebear/stdlib/sasy/souffle"
