@@ -56,7 +56,7 @@ func (g *Graph) stage(events []Event, now time.Time, before *checkpoint) error {
 			}
 		}
 		if len(body.Calls) > 0 {
-			g.bodies.caller, g.bodies.callerAt = &Body{Event: Event{Agent: body.Agent, Calls: body.Calls}}, g.Len()
+			g.bodies.caller, g.bodies.callerAt = &Body{Agent: body.Agent, Calls: body.Calls}, g.Len()
 		}
 		g.add(body)
 		g.bodies.fresh = append(g.bodies.fresh, body)

@@ -77,7 +77,7 @@ func (r *reader) release(c *conversation) error {
 	c.name = c.header.name("session")
 	if system := c.header.get("system"); system != nil {
 		members := []member{{"role", []byte(`"system"`)}, {"content", system}}
-		held = append([]*record{{object: object{members: members, fault: c.header.fault}, line: c.header.line}}, held...)
+		held = append([]*record{{members: members, fault: c.header.fault, line: c.header.line}}, held...)
 	}
 	if err := r.checkHeader(c.header); err != nil {
 		return err

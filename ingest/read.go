@@ -117,7 +117,7 @@ func (r *reader) elements(of *conversation) error {
 
 // object reads key by key, because one that turns out to have "messages" may not fit in memory.
 func (r *reader) object(within *conversation, line int) error {
-	record := record{object: object{fault: new(error), members: make([]member, 0, 6)}, line: line}
+	record := record{fault: new(error), members: make([]member, 0, 6), line: line}
 	var own *conversation
 	start := r.decoder.InputOffset()
 	for {

@@ -49,7 +49,7 @@ func (a *Approval) encode() []byte {
 	for _, field := range [...]string{a.Session, a.SettledBy, a.Note} {
 		dst = wire.AppendString(dst, field)
 	}
-	asked := record{seq: a.Decision, request: &a.Request, decision: &Decision{Outcome: Outcome{Verdict: Ask, Reasons: a.Reasons}}, whole: true}
+	asked := record{seq: a.Decision, request: &a.Request, decision: &Decision{Verdict: Ask, Reasons: a.Reasons}, whole: true}
 	return asked.encode(dst)
 }
 

@@ -108,7 +108,7 @@ func TestADecisionIsDerivedAgainAsOfItsTime(t *testing.T) {
 		wantEqual(t, must(s.Derive(ctx, Viewpoint{Decision: d.Seq})), d.Outcome)
 	}
 	wantEqual(t, must(s.Derive(ctx, Viewpoint{Decision: 3, Policy: policyOf(allowAll)})).Verdict, Allow)
-	wantEqual(t, rows(s, Query{Viewpoint: Viewpoint{Decision: 3}, Goal: "granted(_, _, a), id = a.id"}), "{amount:1,id:7} 7")
+	wantEqual(t, rows(s, Query{Decision: 3, Goal: "granted(_, _, a), id = a.id"}), "{amount:1,id:7} 7")
 
 	var seen []string
 	noError(s.Inspect(ctx, Viewpoint{Decision: 3}, func(e Evaluation) error {

@@ -128,7 +128,7 @@ func TestWhatAPolicySees(t *testing.T) {
 		`n = count : { input(_) }`:                   "2",
 		`ancestor(n)`:                                "a|ok|u",
 	} {
-		if got := rows(s, Query{Viewpoint: Viewpoint{Request: request}, Goal: goal}); got != want {
+		if got := rows(s, Query{Request: request, Goal: goal}); got != want {
 			t.Errorf("%s: got %q, want %q", goal, got, want)
 		}
 	}

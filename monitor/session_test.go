@@ -174,9 +174,9 @@ func TestQueries(t *testing.T) {
 	s := start(t, allowAll+`greeting(n) :- message(n, _, _, "hello").`)
 	noError(s.Record(ctx, said("a", "hello"), said("b", "bye", "a"), said("c", "hello")))
 	wantEqual(t, answers(s, "greeting(n)"), "a|c")
-	wantEqual(t, rows(s, Query{Goal: "greeting(n)", Viewpoint: Viewpoint{Request: &Request{Inputs: []string{"b"}}}}), "a")
+	wantEqual(t, rows(s, Query{Goal: "greeting(n)", Request: &Request{Inputs: []string{"b"}}}), "a")
 	wantEqual(t, rows(s, Query{Goal: "reply(n)", Rules: "reply(n) :- greeting(g), parent(n, g)."}), "b")
-	wantEqual(t, rows(s, Query{Goal: "mine(n)", Viewpoint: Viewpoint{Policy: policyOf("mine(1).")}}), "1")
+	wantEqual(t, rows(s, Query{Goal: "mine(n)", Policy: policyOf("mine(1).")}), "1")
 
 	limited := must(s.Query(ctx, Query{Goal: "ancestor(n)", Limit: 2}))
 	wantEqual(t, fmt.Sprint(limited.Columns, len(limited.Rows), limited.Truncated), "[n] 2 true")
@@ -187,7 +187,7 @@ func TestQueries(t *testing.T) {
 			t.Errorf("%+v gave %v", query, failure(s.Query(ctx, query)))
 		}
 	}
-	wantError(t, failure(s.Query(ctx, Query{Goal: "ancestor(n)", Viewpoint: Viewpoint{Request: &Request{Inputs: []string{"x"}}}})), ErrInvalid)
+	wantError(t, failure(s.Query(ctx, Query{Goal: "ancestor(n)", Request: &Request{Inputs: []string{"x"}}})), ErrInvalid)
 
 	noError(s.monitor.SetPolicy(nil))
 	wantEqual(t, rows(s, Query{Goal: "root(n)", Rules: "root(n) :- ancestor(n), !parent(n, _)."}), "a|c")

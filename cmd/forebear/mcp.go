@@ -51,7 +51,7 @@ func (c *mcpCommand) Run(ctx context.Context, console *console) (err error) {
 	defer func() { err = errors.Join(err, release()) }()
 	proxy.Guard = func(ctx context.Context) (*mcpproxy.Guard, error) {
 		session, err := open(ctx)
-		return &mcpproxy.Guard{History: mcpproxy.History{Session: session, Shared: c.Session != ""}, Wait: time.Duration(c.Wait)}, err
+		return &mcpproxy.Guard{Session: session, Shared: c.Session != "", Wait: time.Duration(c.Wait)}, err
 	}
 	if c.Listen == "" {
 		return proxy.Serve(ctx, &mcp.StdioTransport{})

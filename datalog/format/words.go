@@ -74,7 +74,7 @@ func wordsOf(tokens []syntax.Token, file *syntax.File) []word {
 			if code+1 < len(words) {
 				words[code+1].gap-- // The scanner dropped the comma, but counted its column.
 			}
-			words = slices.Insert(words, code+1, word{Token: syntax.Token{Text: ","}, depth: len(s.brackets) - 1})
+			words = slices.Insert(words, code+1, word{Text: ",", depth: len(s.brackets) - 1})
 		}
 		s.place(&w)
 		w.spaced = w.spaced || code < len(words)-1 && words[len(words)-1].Kind == syntax.TokenComment && !isTight(w)

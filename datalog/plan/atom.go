@@ -114,7 +114,7 @@ func (b *builder) call(atom *ir.Literal, here bool) option {
 	}
 	match, settled := b.match(atom, skip)
 	next := option{cost: lookupCost(match, relation), keys: len(match.Keys), loops: len(match.Binds) > 0}
-	step := Call{Match: Match{Binds: match.Binds}}
+	step := Call{Binds: match.Binds}
 	var wanted schema.Columns
 	for _, key := range match.Keys {
 		if !b.idleKeys[relation].Has(key.Column) {

@@ -67,7 +67,7 @@ func Fetch(ctx context.Context, c Reader, focus Focus) (*Drawing, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{Drawing: Drawing{Shown: len(f.nodes), Total: total}, index: map[string]int{}, edges: map[[2]int]int{}}
+	b := &builder{Shown: len(f.nodes), Total: total, index: map[string]int{}, edges: map[[2]int]int{}}
 	for _, node := range slices.SortedFunc(maps.Values(f.nodes), func(a, b *pb.Node) int { return cmp.Compare(a.Sequence, b.Sequence) }) {
 		event := node.GetEvent()
 		drawn := Node{ID: event.GetId(), Role: event.GetRole(), Agent: term.Clip(event.GetAgent(), 40), Failed: event.GetError()}

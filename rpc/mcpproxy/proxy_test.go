@@ -91,7 +91,7 @@ func newProxy(t testing.TB, servers ...Server) (*Proxy, *servertest.Server) {
 	engine := servertest.Start(t, servertest.Options{Policy: policy})
 	return &Proxy{Servers: servers, Stderr: io.Discard, Guard: func(ctx context.Context) (*Guard, error) {
 		session, err := engine.Agent.Session(ctx, "", nil)
-		return &Guard{History: History{Session: session}, Wait: time.Minute}, err
+		return &Guard{Session: session, Wait: time.Minute}, err
 	}}, engine
 }
 
@@ -404,7 +404,7 @@ func TestNoCallIsCheckedWithoutTheResultsBeforeIt(t *testing.T) {
 		}
 		store := &unwritable{Recorder: opened}
 		proxy.Guard = func(context.Context) (*Guard, error) {
-			return &Guard{History: History{Session: store, Shared: c.shared}}, nil
+			return &Guard{Session: store, Shared: c.shared}, nil
 		}
 		session := connect(t, proxy, nil)
 		store.failing.Store(true)

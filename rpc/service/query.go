@@ -55,7 +55,7 @@ func (s *Service) Query(ctx context.Context, request *pb.QueryRequest) (*pb.Quer
 }
 
 func (s *Service) decodeQuery(ctx context.Context, request *pb.QueryRequest) (monitor.Query, error) {
-	query := monitor.Query{Goal: request.Goal, Rules: request.Rules, Viewpoint: monitor.Viewpoint{Decision: request.DecisionId}}
+	query := monitor.Query{Goal: request.Goal, Rules: request.Rules, Decision: request.DecisionId}
 	if request.Inputs != nil || request.Call != nil || request.Agent != "" || request.ContextJson != "" {
 		supposed, err := wire.DecodeCheck(&pb.CheckRequest{
 			Action: &pb.CheckRequest_Call{Call: request.Call}, Inputs: request.Inputs, Agent: request.Agent, ContextJson: request.ContextJson,
