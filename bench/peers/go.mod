@@ -6,7 +6,7 @@ replace github.com/forebear-dev/forebear => ../..
 
 require (
 	codeberg.org/TauCeti/mangle-go v0.6.0
-	connectrpc.com/connect v1.21.1
+	connectrpc.com/connect/v2 v2.2.0
 	github.com/cedar-policy/cedar-go v1.9.5
 	github.com/forebear-dev/forebear v0.0.0
 	github.com/open-policy-agent/opa v1.24.0
@@ -37,6 +37,7 @@ require (
 	github.com/cockroachdb/redact v1.1.5 // indirect
 	github.com/cockroachdb/swiss v0.0.0-20260820225851-333444432258 // indirect
 	github.com/cockroachdb/tokenbucket v0.0.0-20230807174530-cc333fc44b06 // indirect
+	github.com/coder/websocket v1.8.15 // indirect
 	github.com/coregx/ahocorasick v0.3.1 // indirect
 	github.com/coreos/go-oidc/v3 v3.22.0 // indirect
 	github.com/decred/dcrd/dcrec/secp256k1/v4 v4.4.1 // indirect

@@ -13,7 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
 
 	"github.com/forebear-dev/forebear/monitor"
 	"github.com/forebear-dev/forebear/rpc/auth"
@@ -62,20 +63,20 @@ func startServers(dir, guard, forebear string) (contenders []contender, stop fun
 	key := strings.TrimSpace(string(must(os.ReadFile(filepath.Join(dir, "ours", "agent.token")))))
 	native := must(client.New(ourURL, client.Options{Token: key, TLS: &tls.Config{RootCAs: config.RootCAs}}))
 	return []contender{
-			{"Forebear", func(j job) checker {
-				id, last := record(j, keyed{transport, key}, ourURL)
-				return checker{verdict: func(call monitor.Call) string {
-					return fmt.Sprint("authorized ", must(native.Attach(id).Check(ctx, monitor.Request{Tool: call.Tool, Args: call.Args, Inputs: last})).Allowed())
-				}}
-			}},
-			{"Forebear, by SASY's call", overGRPC(keyed{transport, key}, ourURL)},
-			{"SASY", overGRPC(&http.Client{Transport: transport}, "https://"+address)},
-		}, func() {
-			for _, server := range []*exec.Cmd{ours, theirs} {
-				check(server.Process.Kill())
-				_ = server.Wait() // It reports the signal.
-			}
+		{"Forebear", func(j job) checker {
+			id, last := record(j, keyed{transport, key}, ourURL)
+			return checker{verdict: func(call monitor.Call) string {
+				return fmt.Sprint("authorized ", must(native.Attach(id).Check(ctx, monitor.Request{Tool: call.Tool, Args: call.Args, Inputs: last})).Allowed())
+			}}
+		}},
+		{"Forebear, by SASY's call", overGRPC(keyed{transport, key}, ourURL)},
+		{"SASY", overGRPC(&http.Client{Transport: transport}, "https://"+address)},
+	}, func() {
+		for _, server := range []*exec.Cmd{ours, theirs} {
+			check(server.Process.Kill())
+			_ = server.Wait() // It reports the signal.
 		}
+	}
 }
 
 func awaitListener(address string) {
@@ -123,9 +124,13 @@ func coding(messages int) (j job) {
 	return j
 }
 
+func grpcClient(client connecthttp.HTTPClient, url string) *connect.Client {
+	return connect.NewClient(connecthttp.NewTransport(client, url, connecthttp.WithGRPC()))
+}
+
 // record puts a job's history in a new session, and gives the inputs of a call at its end.
-func record(j job, client connect.HTTPClient, url string) (session string, last []string) {
-	recorder := sasypbconnect.NewObservabilityClient(client, url, connect.WithGRPC())
+func record(j job, client connecthttp.HTTPClient, url string) (session string, last []string) {
+	recorder := sasypbconnect.NewObservabilityClient(grpcClient(client, url))
 	session = rand.Text()
 	for _, event := range j.events {
 		snapshot := &pb.EventSnapshot{Event: &pb.Event{Id: &event.ID, Text: &event.Text, Role: pb.Role_LLM.Enum()}}
@@ -140,8 +145,8 @@ func record(j job, client connect.HTTPClient, url string) (session string, last 
 	return session, last
 }
 
-func overGRPC(client connect.HTTPClient, url string) func(job) checker {
-	checks := sasypbconnect.NewRMProxyClient(client, url, connect.WithGRPC())
+func overGRPC(client connecthttp.HTTPClient, url string) func(job) checker {
+	checks := sasypbconnect.NewRMProxyClient(grpcClient(client, url))
 	return func(j job) checker {
 		session, last := record(j, client, url)
 		return checker{verdict: func(call monitor.Call) string {

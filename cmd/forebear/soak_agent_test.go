@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/forebear-dev/forebear/monitor"
 	"github.com/forebear-dev/forebear/rpc/client"

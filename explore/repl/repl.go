@@ -10,7 +10,7 @@ import (
 	"io"
 	"strings"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/forebear-dev/forebear/explore/source"
 	"github.com/forebear-dev/forebear/internal/term"

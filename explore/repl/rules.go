@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/forebear-dev/forebear/datalog/value"
 	"github.com/forebear-dev/forebear/explore/source"

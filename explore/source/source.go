@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/forebear-dev/forebear/ingest"
 	"github.com/forebear-dev/forebear/internal/term"

@@ -20,7 +20,8 @@ import (
 	"strings"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
 
 	"github.com/forebear-dev/forebear/rpc/gen/forebear/v1/forebearv1connect"
 )
@@ -42,8 +43,8 @@ type Client struct {
 	forebearv1connect.EgressServiceClient
 	forebearv1connect.AdminServiceClient
 
-	// HTTP and URL make a client for any other service of the same server.
-	HTTP connect.HTTPClient
+	// HTTP and URL reach any other path of the same server.
+	HTTP connecthttp.HTTPClient
 	URL  string
 
 	http *http.Client
@@ -78,13 +79,22 @@ func New(serverURL string, options Options) (*Client, error) {
 		sender.header = []string{"Bearer " + token}
 	}
 	c.HTTP = sender
-	uncompressed := connect.WithAcceptCompression("gzip", nil, nil) // The server never compresses, so no check negotiates it.
-	c.MonitorServiceClient = forebearv1connect.NewMonitorServiceClient(c.HTTP, c.URL, uncompressed)
-	c.PolicyServiceClient = forebearv1connect.NewPolicyServiceClient(c.HTTP, c.URL)
-	c.ApprovalServiceClient = forebearv1connect.NewApprovalServiceClient(c.HTTP, c.URL)
-	c.EgressServiceClient = forebearv1connect.NewEgressServiceClient(c.HTTP, c.URL)
-	c.AdminServiceClient = forebearv1connect.NewAdminServiceClient(c.HTTP, c.URL)
+	rpc := c.Connect()
+	c.MonitorServiceClient = forebearv1connect.NewMonitorServiceClient(rpc)
+	c.PolicyServiceClient = forebearv1connect.NewPolicyServiceClient(rpc)
+	c.ApprovalServiceClient = forebearv1connect.NewApprovalServiceClient(rpc)
+	c.EgressServiceClient = forebearv1connect.NewEgressServiceClient(rpc)
+	c.AdminServiceClient = forebearv1connect.NewAdminServiceClient(rpc)
 	return c, nil
+}
+
+// Connect gives what the generated client of any other service of the same server needs.
+func (c *Client) Connect(options ...connecthttp.Option) *connect.Client {
+	defaults := []connecthttp.Option{
+		connecthttp.WithCompressors(),   // The server never compresses, so no check negotiates it.
+		connecthttp.WithReadMaxBytes(0), // The server bounds its answers, some far above Connect's default.
+	}
+	return connect.NewClient(connecthttp.NewTransport(c.HTTP, c.URL, append(defaults, options...)...))
 }
 
 // Close drops the client's idle connections.

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"io"
 	"iter"
 
@@ -42,10 +43,15 @@ func (c *Client) WriteBackup(ctx context.Context, w io.Writer) error {
 		return err
 	}
 	defer stream.Close()
-	for stream.Receive() {
-		if _, err := w.Write(stream.Msg().Data); err != nil {
+	for {
+		piece, err := stream.Receive()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if _, err := w.Write(piece.Data); err != nil {
 			return err
 		}
 	}
-	return stream.Err()
 }

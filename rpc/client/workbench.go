@@ -22,7 +22,7 @@ func (s *Session) Why(ctx context.Context, from monitor.Viewpoint, options why.O
 			request.Action = &pb.WhyRequest_Http{Http: check.GetHttp()}
 		}
 	}
-	response, err := forebearv1connect.NewWhyServiceClient(s.client.HTTP, s.client.URL).Why(ctx, request)
+	response, err := forebearv1connect.NewWhyServiceClient(s.client.Connect()).Why(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +34,7 @@ func (s *Session) Diff(ctx context.Context, policies diff.Policies, visit func(d
 	request := &pb.DiffRequest{Session: s.id}
 	request.OldPolicy, request.OldConfigJson = bundle(policies.Old)
 	request.NewPolicy, request.NewConfigJson = bundle(policies.New)
-	service := forebearv1connect.NewDiffServiceClient(s.client.HTTP, s.client.URL)
+	service := forebearv1connect.NewDiffServiceClient(s.client.Connect())
 	for {
 		response, err := service.Diff(ctx, request)
 		if err != nil {

@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"testing"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/forebear-dev/forebear/monitor"
 	"github.com/forebear-dev/forebear/rpc/servertest"

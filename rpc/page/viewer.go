@@ -11,7 +11,8 @@ import (
 	"net/url"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
 
 	"github.com/forebear-dev/forebear/rpc/client"
 	rpc "github.com/forebear-dev/forebear/rpc/gen/forebear/v1/forebearv1connect"
@@ -38,7 +39,7 @@ func NewViewer(c *client.Client) (*Viewer, error) {
 	if err != nil {
 		return nil, err
 	}
-	mux, refusals := http.NewServeMux(), connect.NewErrorWriter()
+	mux, refusals := http.NewServeMux(), connecthttp.NewErrorWriter()
 	v := &Viewer{Handler: mux, token: rand.Text()}
 	proxy := &httputil.ReverseProxy{
 		Transport: sender{c.HTTP},
@@ -47,14 +48,14 @@ func NewViewer(c *client.Client) (*Viewer, error) {
 			r.Out.Header = http.Header{"Content-Type": {"application/json"}}
 		},
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
-			_ = refusals.Write(w, r, connect.NewError(connect.CodeUnavailable, err)) // It fails only if the browser has gone.
+			_ = refusals.Write(w, r, connect.NewError(connect.CodeUnavailable, err.Error())) // It fails only if the browser has gone.
 		},
 	}
 	Mount(mux)
 	for _, procedure := range procedures {
 		mux.HandleFunc("POST "+procedure, func(w http.ResponseWriter, r *http.Request) {
 			if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+v.token)) != 1 {
-				_ = refusals.Write(w, r, connect.NewError(connect.CodeUnauthenticated, errors.New("open the link that forebear view printed")))
+				_ = refusals.Write(w, r, connect.NewError(connect.CodeUnauthenticated, "open the link that forebear view printed"))
 				return
 			}
 			proxy.ServeHTTP(w, r)
@@ -63,7 +64,7 @@ func NewViewer(c *client.Client) (*Viewer, error) {
 	return v, nil
 }
 
-type sender struct{ connect.HTTPClient }
+type sender struct{ connecthttp.HTTPClient }
 
 func (s sender) RoundTrip(r *http.Request) (*http.Response, error) { return s.Do(r) }
 

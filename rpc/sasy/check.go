@@ -11,12 +11,11 @@ import (
 	"slices"
 	"strings"
 
-	"connectrpc.com/connect"
-
 	"github.com/forebear-dev/forebear/datalog/value"
 	"github.com/forebear-dev/forebear/monitor"
 	native "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
 	pb "github.com/forebear-dev/forebear/rpc/sasy/sasypb"
+	"github.com/forebear-dev/forebear/rpc/sasy/sasypb/sasypbconnect"
 	"github.com/forebear-dev/forebear/rpc/wire"
 	"github.com/forebear-dev/forebear/stdlib/sasy"
 )
@@ -76,7 +75,7 @@ func trace(action string, decision monitor.Decision) *pb.DenialTrace {
 }
 
 // ProxyHTTP checks an HTTP request and sends it. A denial is the status 403, with the reasons as its body.
-func (s *Service) ProxyHTTP(ctx context.Context, stream *connect.BidiStream[pb.ProxyRequest, pb.ProxyResponse]) error {
+func (s *Service) ProxyHTTP(ctx context.Context, stream sasypbconnect.RMProxyProxyHTTPServerStream) error {
 	proxied, err := stream.Receive()
 	if errors.Is(err, io.EOF) {
 		return invalid("there is no HTTP request to send")
@@ -140,7 +139,7 @@ func forbidden(denial *pb.DenialTrace) *pb.ProxyResponse {
 }
 
 type bodyWriter struct {
-	stream *connect.BidiStream[pb.ProxyRequest, pb.ProxyResponse]
+	stream sasypbconnect.RMProxyProxyHTTPServerStream
 }
 
 func (w bodyWriter) Write(piece []byte) (int, error) {

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/forebear-dev/forebear/monitor"
 	pb "github.com/forebear-dev/forebear/rpc/sasy/sasypb"

@@ -9,7 +9,7 @@ import (
 	"hash/maphash"
 	"sync"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/forebear-dev/forebear/monitor"
 	"github.com/forebear-dev/forebear/rpc/auth"
@@ -56,7 +56,7 @@ func invalid(format string, args ...any) error {
 }
 
 func refuse(code connect.Code, format string, args ...any) error {
-	return connect.NewError(code, fmt.Errorf(format, args...))
+	return connect.Errorf(code, format, args...)
 }
 
 // present is nil for "", as an optional field that was left out.

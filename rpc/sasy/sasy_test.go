@@ -4,7 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
 
 	"github.com/forebear-dev/forebear/monitor"
 	"github.com/forebear-dev/forebear/rpc/auth"
@@ -24,10 +25,11 @@ type caller struct {
 }
 
 func as(t testing.TB, c *client.Client) caller {
+	rpc := c.Connect(connecthttp.WithGRPC())
 	return caller{
-		sasypbconnect.NewObservabilityClient(c.HTTP, c.URL, connect.WithGRPC()),
-		sasypbconnect.NewPolicyEngineClient(c.HTTP, c.URL, connect.WithGRPC()),
-		sasypbconnect.NewRMProxyClient(c.HTTP, c.URL, connect.WithGRPC()), t,
+		sasypbconnect.NewObservabilityClient(rpc),
+		sasypbconnect.NewPolicyEngineClient(rpc),
+		sasypbconnect.NewRMProxyClient(rpc), t,
 	}
 }
 

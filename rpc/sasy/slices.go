@@ -4,7 +4,7 @@ import (
 	"context"
 	"math"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/forebear-dev/forebear/monitor"

@@ -2,13 +2,16 @@ package server_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
 	_ "google.golang.org/grpc/reflection/grpc_reflection_v1alpha" // Registers the descriptor of a service that is served.
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
@@ -80,20 +83,22 @@ func (v victim) request(method protoreflect.MethodDescriptor) *dynamicpb.Message
 
 // call calls any method, and gives the text of its answers. In gRPC-Web, a unary call is a stream of one.
 func (v victim) call(ctx context.Context, c *client.Client, method protoreflect.MethodDescriptor) (string, error) {
-	stream, err := connect.NewClient[dynamicpb.Message, dynamicpb.Message](c.HTTP, c.URL+procedureOf(method), connect.WithGRPCWeb(),
-		connect.WithResponseInitializer(func(_ connect.Spec, message any) error {
-			*message.(*dynamicpb.Message) = *dynamicpb.NewMessage(method.Output())
-			return nil
-		})).CallServerStream(ctx, connect.NewRequest(v.request(method)))
+	spec := connect.Spec{StreamType: connect.StreamTypeServer, Procedure: procedureOf(method)}
+	stream, err := c.Connect(connecthttp.WithGRPCWeb()).CallServerStream(ctx, spec, v.request(method))
 	if err != nil {
 		return "", err
 	}
 	defer stream.Close()
 	answers := ""
-	for stream.Receive() {
-		answers += stream.Msg().String()
+	for {
+		answer := dynamicpb.NewMessage(method.Output())
+		if err := stream.Receive(answer); errors.Is(err, io.EOF) {
+			return answers, nil
+		} else if err != nil {
+			return answers, err
+		}
+		answers += answer.String()
 	}
-	return answers, stream.Err()
 }
 
 func procedureOf(method protoreflect.MethodDescriptor) string {

@@ -13,7 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/forebear-dev/forebear/monitor"
@@ -40,13 +41,19 @@ type benchCall func(n int) error
 // bareCalls gives callers of a bare Connect server whose one method does nothing but answer. They use the
 // same transport as Forebear's client, and nothing is compressed.
 func bareCalls[Request, Response any](b *testing.B, request *Request, response *Response) func() benchCall {
-	const procedure = "/bench.BareService/Answer"
-	bare := httptest.NewServer(connect.NewUnaryHandlerSimple(procedure,
-		func(context.Context, *Request) (*Response, error) { return response, nil }, connect.WithCompressMinBytes(1<<20)))
+	spec, rpc, mux := connect.Spec{Procedure: "/bench.BareService/Answer"}, connect.NewServer(), http.NewServeMux()
+	rpc.Register(connect.Method{Spec: spec, Handler: func(_ context.Context, _ connect.Spec, stream connect.ServerStream) error {
+		if err := stream.Receive(new(Request)); err != nil {
+			return err
+		}
+		return stream.Send(response)
+	}})
+	connecthttp.Mount(mux, rpc)
+	bare := httptest.NewServer(mux)
 	b.Cleanup(bare.Close)
 	return func() benchCall {
-		c := connect.NewClient[Request, Response](must(client.New(bare.URL, client.Options{})).HTTP, bare.URL+procedure)
-		return func(int) error { return failure(c.CallUnary(context.Background(), connect.NewRequest(request))) }
+		c := must(client.New(bare.URL, client.Options{})).Connect()
+		return func(int) error { return c.CallUnary(context.Background(), spec, request, new(Response)) }
 	}
 }
 

@@ -3,7 +3,9 @@ package server_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -12,7 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/forebear-dev/forebear/monitor"
 	"github.com/forebear-dev/forebear/rpc/client"
@@ -45,8 +47,12 @@ func send(t testing.TB, c *client.Client, request *pb.SendRequest) (string, erro
 	stream := must(c.Send(t.Context(), request))
 	defer stream.Close()
 	var text strings.Builder
-	for stream.Receive() {
-		switch part := stream.Msg(); {
+	for {
+		switch part, err := stream.Receive(); {
+		case errors.Is(err, io.EOF):
+			return strings.TrimSpace(text.String()), nil
+		case err != nil:
+			return strings.TrimSpace(text.String()), err
 		case part.GetDecision() != nil:
 			fmt.Fprint(&text, wire.DecodeVerdict(part.GetDecision().Verdict), " ")
 		case part.GetHead() != nil:
@@ -55,7 +61,6 @@ func send(t testing.TB, c *client.Client, request *pb.SendRequest) (string, erro
 			text.Write(part.GetBody())
 		}
 	}
-	return strings.TrimSpace(text.String()), stream.Err()
 }
 
 func TestEgress(t *testing.T) {

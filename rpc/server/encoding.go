@@ -2,13 +2,14 @@ package server
 
 import (
 	"bytes"
-	"compress/gzip"
+	"context"
 	"encoding/json/jsontext"
 	"fmt"
 	"io"
 	"math"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2/connecthttp"
+	"connectrpc.com/connect/v2/connectproto"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -16,31 +17,33 @@ import (
 )
 
 // encodingOptions say how messages are read and written.
-func encodingOptions(maxBytes int) []connect.HandlerOption {
-	return []connect.HandlerOption{
-		connect.WithReadMaxBytes(maxBytes),
-		connect.WithCodec(boundedBinary{}),
-		connect.WithCodec(strictJSON("json")),
-		connect.WithCodec(strictJSON("json; charset=utf-8")),
-		connect.WithCompression("gzip",
-			func() connect.Decompressor { return &boundedGzip{limit: int64(maxBytes)} },
-			func() connect.Compressor { return gzip.NewWriter(io.Discard) }),
+func encodingOptions(maxBytes int) []connecthttp.Option {
+	binary, text := connectproto.NewBinaryCodec(), connectproto.NewJSONCodec()
+	return []connecthttp.Option{
+		connecthttp.WithReadMaxBytes(maxBytes),
+		connecthttp.WithCodecs(boundedBinary{binary}, strictJSON{text}),
 		// Compressing a reply takes longer than deciding a check.
-		connect.WithCompressMinBytes(math.MaxInt),
+		connecthttp.WithCompressMinBytes(math.MaxInt),
 	}
+}
+
+// contents gives a message's bytes, without a copy where Connect has already buffered them.
+func contents(message io.Reader) ([]byte, error) {
+	if buffer, ok := message.(*bytes.Buffer); ok {
+		return buffer.Next(buffer.Len()), nil
+	}
+	return io.ReadAll(message)
 }
 
 // strictJSON refuses an unknown field, where Connect's own codec drops it. A misspelt "error" or "inputs"
 // would otherwise turn a failure into evidence, or cut a message from its ancestry.
-type strictJSON string
+type strictJSON struct{ *connectproto.JSONCodec }
 
-func (c strictJSON) Name() string { return string(c) }
-
-func (strictJSON) Marshal(message any) ([]byte, error) {
-	return protojson.Marshal(message.(proto.Message))
-}
-
-func (strictJSON) Unmarshal(data []byte, message any) error {
+func (strictJSON) UnmarshalRead(_ context.Context, source io.Reader, message any) error {
+	data, err := contents(source)
+	if err != nil {
+		return err
+	}
 	if bytes.Count(data, []byte("{")) > maxMessages && countObjects(data) > maxMessages {
 		return errTooManyMessages
 	}
@@ -65,18 +68,13 @@ func countObjects(data []byte) (count int) {
 }
 
 // boundedBinary is the binary format, within maxMessages.
-type boundedBinary struct{}
+type boundedBinary struct{ *connectproto.BinaryCodec }
 
-func (boundedBinary) Name() string { return "proto" }
-
-func (b boundedBinary) Marshal(message any) ([]byte, error) { return b.MarshalAppend(nil, message) }
-
-// MarshalAppend lets Connect reuse its buffers.
-func (boundedBinary) MarshalAppend(dst []byte, message any) ([]byte, error) {
-	return proto.MarshalOptions{}.MarshalAppend(dst, message.(proto.Message))
-}
-
-func (boundedBinary) Unmarshal(data []byte, message any) error {
+func (boundedBinary) UnmarshalRead(_ context.Context, source io.Reader, message any) error {
+	data, err := contents(source)
+	if err != nil {
+		return err
+	}
 	decoded := message.(proto.Message)
 	if len(data) > 2*maxMessages && countMessages(data, decoded.ProtoReflect().Descriptor(), maxDepth) > maxMessages {
 		return errTooManyMessages
@@ -102,20 +100,3 @@ func countMessages(data []byte, message protoreflect.MessageDescriptor, depth in
 	}
 	return count
 }
-
-// boundedGzip stops one byte past the limit. Connect reads on to report the full size of a message that
-// it refuses, which for a small request could take minutes.
-type boundedGzip struct {
-	gzip      gzip.Reader
-	limit     int64
-	remaining io.LimitedReader
-}
-
-func (b *boundedGzip) Reset(compressed io.Reader) error {
-	b.remaining = io.LimitedReader{R: &b.gzip, N: b.limit + 1}
-	return b.gzip.Reset(compressed)
-}
-
-func (b *boundedGzip) Read(p []byte) (int, error) { return b.remaining.Read(p) }
-
-func (b *boundedGzip) Close() error { return b.gzip.Close() }

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"net/url"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/forebear-dev/forebear/rpc/auth"
 	"github.com/forebear-dev/forebear/rpc/client"

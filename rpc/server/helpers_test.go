@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/forebear-dev/forebear/monitor"
 	"github.com/forebear-dev/forebear/rpc/client"

@@ -19,7 +19,7 @@ import (
 	"testing"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 	"github.com/coreos/go-oidc/v3/oidc/oidctest"
 
 	"github.com/forebear-dev/forebear/monitor"

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"runtime/debug"
 	"strings"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connectproto"
 
 	"github.com/forebear-dev/forebear/datalog"
 	"github.com/forebear-dev/forebear/datalog/syntax"
@@ -19,48 +19,35 @@ import (
 	"github.com/forebear-dev/forebear/rpc/wire"
 )
 
-// The interceptor surrounds every call that passes the gate.
-type interceptor struct{ *Server }
-
-func (i interceptor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
-	return func(ctx context.Context, request connect.AnyRequest) (response connect.AnyResponse, err error) {
-		procedure := request.Spec().Procedure
+// intercept surrounds every call that passes the gate.
+func (s *Server) intercept(next connect.ServerFunc) connect.ServerFunc {
+	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
 		// The work budget bounds a check, for less than a timer costs.
-		if procedure != forebearv1connect.MonitorServiceCheckProcedure {
+		if spec.StreamType == connect.StreamTypeUnary && spec.Procedure != forebearv1connect.MonitorServiceCheckProcedure {
 			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, i.limits.Timeout)
+			ctx, cancel = context.WithTimeout(ctx, s.limits.Timeout)
 			defer cancel()
 		}
-		err = i.run(ctx, procedure, request.Header(), func(ctx context.Context) error {
-			response, err = next(ctx, request)
-			return err
-		})
-		return response, err
+		info, _ := connect.CallInfoForServerContext(ctx)
+		return s.run(ctx, spec.Procedure, info.RequestHeader(), func(ctx context.Context) error { return next(ctx, spec, stream) })
 	}
 }
 
-func (i interceptor) WrapStreamingHandler(next connect.StreamingHandlerFunc) connect.StreamingHandlerFunc {
-	return func(ctx context.Context, stream connect.StreamingHandlerConn) error {
-		return i.run(ctx, stream.Spec().Procedure, stream.RequestHeader(), func(ctx context.Context) error { return next(ctx, stream) })
-	}
-}
-
-func (interceptor) WrapStreamingClient(next connect.StreamingClientFunc) connect.StreamingClientFunc {
-	return next
-}
-
-func (i interceptor) run(ctx context.Context, procedure string, header http.Header, handle func(context.Context) error) (err error) {
-	ctx, call := i.telemetry.begin(ctx, procedure, header)
+func (s *Server) run(ctx context.Context, procedure string, header headers, handle func(context.Context) error) (err error) {
+	ctx, call := s.telemetry.begin(ctx, procedure, header)
 	defer func() {
 		if cause := recover(); cause != nil {
 			// The value of a panic may quote a message, so only its type is logged.
 			err = fmt.Errorf("a panic of type %T in %s", cause, debug.Stack())
 		}
 		if err != nil {
-			err = i.translate(procedure, err)
+			err = s.translate(procedure, err)
 		}
-		i.telemetry.end(ctx, call, err)
+		s.telemetry.end(ctx, call, err)
 	}()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	return handle(ctx)
 }
 
@@ -90,9 +77,9 @@ func (s *Server) translate(procedure string, err error) *connect.Error {
 		return coded
 	}
 	if _, ok := errors.AsType[*syntax.Error](err); ok {
-		coded := connect.NewError(connect.CodeInvalidArgument, err)
-		if detail, err := connect.NewErrorDetail(wire.EncodeFault(err)); err == nil {
-			coded.AddDetail(detail)
+		coded := connect.NewError(connect.CodeInvalidArgument, err.Error())
+		if detail, err := connectproto.NewErrorDetail(wire.EncodeFault(err)); err == nil {
+			return coded.WithDetail(detail)
 		}
 		return coded
 	}
@@ -104,11 +91,11 @@ func (s *Server) translate(procedure string, err error) *connect.Error {
 	s.log.Error("a call failed", "procedure", procedure, "error", err)
 	switch {
 	case errors.Is(err, monitor.ErrStorage):
-		return connect.NewError(connect.CodeUnavailable, monitor.ErrStorage)
+		return connect.NewError(connect.CodeUnavailable, monitor.ErrStorage.Error())
 	case errors.Is(err, monitor.ErrCorrupt):
-		return connect.NewError(connect.CodeDataLoss, monitor.ErrCorrupt)
+		return connect.NewError(connect.CodeDataLoss, monitor.ErrCorrupt.Error())
 	default:
-		return connect.NewError(connect.CodeInternal, errors.New("the server failed; its log says why"))
+		return connect.NewError(connect.CodeInternal, "the server failed; its log says why")
 	}
 }
 
@@ -118,5 +105,5 @@ func bareError(code connect.Code, err error) *connect.Error {
 	for _, kind := range []error{monitor.ErrInvalid, monitor.ErrNotFound, monitor.ErrConflict, auth.ErrDenied} {
 		text = strings.TrimPrefix(text, kind.Error()+": ")
 	}
-	return connect.NewError(code, errors.New(text))
+	return connect.NewError(code, text)
 }

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/forebear-dev/forebear/datalog/schema"
 	"github.com/forebear-dev/forebear/datalog/value"
@@ -156,6 +156,13 @@ func TestACallTimesOut(t *testing.T) {
 	must(s.Monitor.Tenant(tenant).Session("s"))
 	_, err := s.Admin.Query(t.Context(), &pb.QueryRequest{Session: "s", Goal: "n(x)", Rules: "n(0). n(x + 1) :- n(x)."})
 	expectCode(t, "an endless query", err, connect.CodeDeadlineExceeded)
+}
+
+func TestARunningQueryTimesOut(t *testing.T) {
+	s := limited(t, server.Limits{Timeout: 10 * time.Millisecond})
+	must(s.Monitor.Tenant(tenant).Session("s"))
+	query := &pb.QueryRequest{Session: "s", Goal: "n(a), n(b), n(c), a * b * c < 0", Rules: "n(0). n(x + 1) :- n(x), x < 500."}
+	expectCode(t, "a long query", failure(s.Admin.Query(t.Context(), query)), connect.CodeDeadlineExceeded)
 }
 
 func TestShutdownFinishesTheCallsInProgress(t *testing.T) {

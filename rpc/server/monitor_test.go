@@ -12,7 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connectproto"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/forebear-dev/forebear/monitor"
@@ -207,7 +208,8 @@ func TestReadingTheGraph(t *testing.T) {
 	}
 	_, err := s.Agent.Query(ctx, &pb.QueryRequest{Session: "s", Goal: "ancestr(n)"})
 	expectCode(t, "a bad goal", err, connect.CodeInvalidArgument)
-	if fault := must(err.(*connect.Error).Details()[0].Value()).(*pb.PolicyFault); !strings.Contains(fault.Text, "ancestor") { //nolint:errorlint // A client does not wrap it.
+	refusal, _ := errors.AsType[*connect.Error](err)
+	if fault := must(connectproto.UnmarshalErrorDetail(refusal.Details()[0])).(*pb.PolicyFault); !strings.Contains(fault.Text, "ancestor") {
 		t.Errorf("the fault is %v", fault)
 	}
 }

@@ -22,7 +22,7 @@ func (s *Server) serveView(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), s.limits.Timeout)
 	defer cancel()
 	var reply []byte
-	err := interceptor{s}.run(ctx, page.ViewPath, r.Header, func(ctx context.Context) error {
+	err := s.run(ctx, page.ViewPath, r.Header, func(ctx context.Context) error {
 		var request page.ViewRequest
 		if json.UnmarshalRead(r.Body, &request) != nil {
 			return fmt.Errorf("%w: the request does not name a session and a node or decision", monitor.ErrInvalid)

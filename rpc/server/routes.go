@@ -1,22 +1,25 @@
 package server
 
 import (
-	"context"
-	"errors"
 	"maps"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
 	"connectrpc.com/grpchealth"
-	"connectrpc.com/grpcreflect"
+	"connectrpc.com/grpcreflect/v2"
 
 	"github.com/forebear-dev/forebear/rpc/auth"
 	"github.com/forebear-dev/forebear/rpc/gen/forebear/v1/forebearv1connect"
 	"github.com/forebear-dev/forebear/rpc/sasy"
 	"github.com/forebear-dev/forebear/rpc/sasy/sasypb/sasypbconnect"
 )
+
+// smallRequest is the most bytes in a request for health or reflection.
+const smallRequest = 1 << 10
 
 // A route is a procedure, and who may call it.
 type route struct {
@@ -27,12 +30,22 @@ type route struct {
 // permissions says who may call each method of a service, by the method's name.
 type permissions map[string]auth.Permission
 
-// mount serves the listed methods of a service, given the two results of its generated constructor.
-func (s *Server) mount(methods permissions) func(path string, handler http.Handler) {
-	return func(path string, handler http.Handler) {
-		for method, permission := range methods {
-			s.procedures[path+method] = route{permission, handler}
-		}
+// mount serves the listed methods of the service that register adds.
+func (s *Server) mount(methods permissions, register func(*connect.Server)) {
+	rpc := connect.NewServer(s.intercept)
+	register(rpc)
+	connecthttp.Mount(listed{methods, s.procedures}, rpc, encodingOptions(s.limits.RequestBytes)...)
+}
+
+// listed takes a route for each method that has a permission, and drops any other.
+type listed struct {
+	methods permissions
+	routes  map[string]route
+}
+
+func (l listed) Handle(procedure string, handler http.Handler) {
+	if permission, found := l.methods[path.Base(procedure)]; found {
+		l.routes[procedure] = route{permission, handler}
 	}
 }
 
@@ -60,20 +73,20 @@ func (s *Server) mountServices() {
 		"ListDecisions":    auth.Read,
 		"FormatToolCall":   auth.Read,
 		"DeleteSession":    auth.Manage,
-	})(forebearv1connect.NewMonitorServiceHandler(s.Service, s.handlerOptions...))
+	}, func(rpc *connect.Server) { forebearv1connect.RegisterMonitorServiceHandler(rpc, s.Service) })
 	s.mount(permissions{
 		"ValidatePolicy":  auth.Read,
 		"GetPolicy":       auth.Read,
 		"SetServerPolicy": auth.Operate,
-	})(forebearv1connect.NewPolicyServiceHandler(s.Service, s.handlerOptions...))
+	}, func(rpc *connect.Server) { forebearv1connect.RegisterPolicyServiceHandler(rpc, s.Service) })
 	s.mount(permissions{
 		"ListApprovals":  auth.Read,
 		"GetApproval":    auth.Read,
 		"SettleApproval": auth.Approve,
-	})(forebearv1connect.NewApprovalServiceHandler(s.Service, s.handlerOptions...))
-	s.mount(permissions{"Why": auth.Read})(forebearv1connect.NewWhyServiceHandler(s.Service, s.handlerOptions...))
-	s.mount(permissions{"Diff": auth.Read})(forebearv1connect.NewDiffServiceHandler(s.Service, s.handlerOptions...))
-	s.mount(permissions{"Send": auth.Act})(forebearv1connect.NewEgressServiceHandler(s.Service, s.handlerOptions...))
+	}, func(rpc *connect.Server) { forebearv1connect.RegisterApprovalServiceHandler(rpc, s.Service) })
+	s.mount(permissions{"Why": auth.Read}, func(rpc *connect.Server) { forebearv1connect.RegisterWhyServiceHandler(rpc, s.Service) })
+	s.mount(permissions{"Diff": auth.Read}, func(rpc *connect.Server) { forebearv1connect.RegisterDiffServiceHandler(rpc, s.Service) })
+	s.mount(permissions{"Send": auth.Act}, func(rpc *connect.Server) { forebearv1connect.RegisterEgressServiceHandler(rpc, s.Service) })
 	s.mount(permissions{
 		"GetIdentity":      auth.AnyRole,
 		"VerifyAudit":      auth.Oversee,
@@ -84,7 +97,7 @@ func (s *Server) mountServices() {
 		"ListCredentials":  auth.Manage,
 		"DeleteCredential": auth.Manage,
 		"Backup":           auth.Operate,
-	})(forebearv1connect.NewAdminServiceHandler(s.Service, s.handlerOptions...))
+	}, func(rpc *connect.Server) { forebearv1connect.RegisterAdminServiceHandler(rpc, s.Service) })
 }
 
 func (s *Server) mountSASY() {
@@ -97,29 +110,22 @@ func (s *Server) mountSASY() {
 		"RegisterDependencies":           auth.Act,
 		"BackwardSlice":                  auth.Read,
 		"ForwardSlice":                   auth.Read,
-	})(sasypbconnect.NewObservabilityHandler(handler, s.handlerOptions...))
+	}, func(rpc *connect.Server) { sasypbconnect.RegisterObservabilityHandler(rpc, handler) })
 	s.mount(permissions{
 		"SetPolicy":            auth.Act, // A tenant's default needs auth.Manage too.
 		"UpdatePolicyMetadata": auth.Act,
 		"EndSession":           auth.Act,
 		"ValidatePolicy":       auth.Read,
 		"GetEvaluatorStatus":   auth.Read,
-	})(sasypbconnect.NewPolicyEngineHandler(handler, s.handlerOptions...))
-	s.mount(permissions{"CheckToolCall": auth.Act, "ProxyHTTP": auth.Act})(sasypbconnect.NewRMProxyHandler(handler, s.handlerOptions...))
+	}, func(rpc *connect.Server) { sasypbconnect.RegisterPolicyEngineHandler(rpc, handler) })
+	s.mount(permissions{"CheckToolCall": auth.Act, "ProxyHTTP": auth.Act}, func(rpc *connect.Server) { sasypbconnect.RegisterRMProxyHandler(rpc, handler) })
 }
 
-// mountOperations serves health to anybody, and reflection and metrics to those with a key.
+// mountOperations serves reflection and metrics to those with a key.
 func (s *Server) mountOperations() {
-	encoding := encodingOptions(1 << 10)
-	s.pages.Handle(grpchealth.NewHandler(health{s}, encoding...))
-	s.pages.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		if !s.healthy() {
-			http.Error(w, "the store has failed", http.StatusServiceUnavailable)
-		}
-	})
-	reflector := grpcreflect.NewReflector(grpcreflect.NamerFunc(s.serviceNames))
-	s.mount(permissions{"ServerReflectionInfo": auth.AnyRole})(grpcreflect.NewHandlerV1(reflector, encoding...))
-	s.mount(permissions{"ServerReflectionInfo": auth.AnyRole})(grpcreflect.NewHandlerV1Alpha(reflector, encoding...))
+	reflection := connect.NewServer()
+	grpcreflect.Register(reflection, grpcreflect.WithNamer(grpcreflect.NamerFunc(s.serviceNames)))
+	connecthttp.Mount(listed{permissions{"ServerReflectionInfo": auth.AnyRole}, s.procedures}, reflection, encodingOptions(smallRequest)...)
 	s.handle("GET /metrics", auth.Scrape, s.telemetry.handler())
 }
 
@@ -129,18 +135,4 @@ func (s *Server) serviceNames() []string {
 		names[strings.Split(procedure, "/")[1]] = true
 	}
 	return slices.Sorted(maps.Keys(names))
-}
-
-func (s *Server) healthy() bool { return s.Service.Monitor.Err() == nil }
-
-type health struct{ *Server }
-
-func (h health) Check(_ context.Context, request *grpchealth.CheckRequest) (*grpchealth.CheckResponse, error) {
-	if request.Service != "" && !slices.Contains(h.serviceNames(), request.Service) {
-		return nil, connect.NewError(connect.CodeNotFound, errors.New("there is no such service"))
-	}
-	if !h.healthy() {
-		return &grpchealth.CheckResponse{Status: grpchealth.StatusNotServing}, nil
-	}
-	return &grpchealth.CheckResponse{Status: grpchealth.StatusServing}, nil
 }

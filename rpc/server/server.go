@@ -15,7 +15,7 @@ import (
 	"net/http"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2/connecthttp"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/forebear-dev/forebear/monitor"
@@ -47,10 +47,9 @@ type Server struct {
 	allowances    *allowances
 	telemetry     *telemetry
 
-	procedures     map[string]route // By exact path.
-	pages          *http.ServeMux   // Any other path.
-	handlerOptions []connect.HandlerOption
-	errorWriter    *connect.ErrorWriter
+	procedures  map[string]route // By exact path.
+	pages       *http.ServeMux   // Any other path.
+	errorWriter *connecthttp.ErrorWriter
 }
 
 // New makes a server. If the monitor has no policy, it gets the one that the store's last server had.
@@ -66,7 +65,7 @@ func New(m *monitor.Monitor, options Options) (*Server, error) {
 	s := &Server{
 		log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), limits: options.Limits.withDefaults(),
 		authenticator: auth.Authenticator{Keys: keys, OIDC: options.OIDC},
-		procedures:    map[string]route{}, pages: http.NewServeMux(),
+		procedures:    map[string]route{}, pages: http.NewServeMux(), errorWriter: connecthttp.NewErrorWriter(),
 	}
 	s.allowances = newAllowances(s.limits)
 	s.telemetry = newTelemetry(m, s.log, options.Tracing)
@@ -76,9 +75,8 @@ func New(m *monitor.Monitor, options Options) (*Server, error) {
 	if err := errors.Join(s.Service.Restore(service.Enforced), s.Service.Restore(service.Shadow)); err != nil {
 		return nil, err
 	}
-	s.handlerOptions = append(encodingOptions(s.limits.RequestBytes), connect.WithInterceptors(interceptor{s}))
-	s.errorWriter = connect.NewErrorWriter(s.handlerOptions...)
 	s.mountServices()
+	s.mountHealth()
 	s.mountOperations()
 	s.mountSASY()
 	s.mountPage()

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -84,11 +84,15 @@ type call struct {
 	span      trace.Span // Nil without a tracer.
 }
 
-func (t *telemetry) begin(ctx context.Context, procedure string, header http.Header) (context.Context, call) {
+// headers are a request's, from net/http or from Connect.
+type headers interface{ Get(name string) string }
+
+func (t *telemetry) begin(ctx context.Context, procedure string, header headers) (context.Context, call) {
 	c := call{procedure: procedure, start: time.Now()}
 	if t.tracer != nil {
 		name := strings.TrimPrefix(procedure, "/")
-		ctx = propagation.TraceContext{}.Extract(ctx, propagation.HeaderCarrier(header))
+		parent := propagation.MapCarrier{"traceparent": header.Get("traceparent"), "tracestate": header.Get("tracestate")}
+		ctx = propagation.TraceContext{}.Extract(ctx, parent)
 		ctx, c.span = t.tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindServer), trace.WithAttributes(
 			attribute.String("rpc.system", "connect_rpc"), attribute.String("rpc.service", path.Dir(name)),
 			attribute.String("rpc.method", path.Base(name)), attribute.String("forebear.tenant", auth.Caller(ctx).Tenant)))

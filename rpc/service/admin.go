@@ -8,11 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"connectrpc.com/connect"
-
 	"github.com/forebear-dev/forebear/monitor"
 	"github.com/forebear-dev/forebear/rpc/auth"
 	pb "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
+	"github.com/forebear-dev/forebear/rpc/gen/forebear/v1/forebearv1connect"
 	"github.com/forebear-dev/forebear/rpc/wire"
 )
 
@@ -81,7 +80,7 @@ func encodeKey(key auth.Key) *pb.Key {
 }
 
 // Backup streams a copy of the store.
-func (s *Service) Backup(ctx context.Context, _ *pb.BackupRequest, stream *connect.ServerStream[pb.BackupResponse]) error {
+func (s *Service) Backup(ctx context.Context, _ *pb.BackupRequest, stream forebearv1connect.AdminServiceBackupServerStream) error {
 	pieces := bufio.NewWriterSize(pieceWriter(func(piece []byte) error { return stream.Send(&pb.BackupResponse{Data: piece}) }), pieceBytes)
 	if err := s.Monitor.Backup(ctx, pieces); err != nil {
 		return err

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/forebear-dev/forebear/monitor"
 	"github.com/forebear-dev/forebear/rpc/auth"
@@ -85,7 +85,7 @@ func (s *Service) SettleApproval(ctx context.Context, request *pb.SettleApproval
 	}
 	approval, err := settle(request.Id, auth.Caller(ctx).Principal, request.Note)
 	if errors.Is(err, monitor.ErrConflict) {
-		return nil, connect.NewError(connect.CodeFailedPrecondition, err)
+		return nil, connect.NewError(connect.CodeFailedPrecondition, err.Error())
 	}
 	if err != nil {
 		return nil, err

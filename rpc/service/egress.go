@@ -6,17 +6,16 @@ import (
 	"maps"
 	"slices"
 
-	"connectrpc.com/connect"
-
 	"github.com/forebear-dev/forebear/monitor"
 	"github.com/forebear-dev/forebear/rpc/auth"
 	"github.com/forebear-dev/forebear/rpc/egress"
 	pb "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
+	"github.com/forebear-dev/forebear/rpc/gen/forebear/v1/forebearv1connect"
 	"github.com/forebear-dev/forebear/rpc/wire"
 )
 
 // Send checks an HTTP request, sends it and streams the reply.
-func (s *Service) Send(ctx context.Context, send *pb.SendRequest, stream *connect.ServerStream[pb.SendResponse]) error {
+func (s *Service) Send(ctx context.Context, send *pb.SendRequest, stream forebearv1connect.EgressServiceSendServerStream) error {
 	session, err := s.Writable(ctx, send.Session)
 	if err != nil {
 		return err

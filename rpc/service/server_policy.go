@@ -2,10 +2,9 @@ package service
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
 
 	"github.com/forebear-dev/forebear/monitor"
 	pb "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
@@ -81,7 +80,7 @@ func (s *Service) SetServerPolicy(ctx context.Context, request *pb.SetServerPoli
 	s.changingPolicy.Lock()
 	defer s.changingPolicy.Unlock()
 	if s.pinned[slot] {
-		return nil, connect.NewError(connect.CodeFailedPrecondition, errors.New("the server reads that policy from a file: edit the file"))
+		return nil, connect.NewError(connect.CodeFailedPrecondition, "the server reads that policy from a file: edit the file")
 	}
 	return &pb.SetServerPolicyResponse{Hash: policy.Hash()}, s.install(slot, policy)
 }

@@ -7,55 +7,97 @@
 package sasypbconnect
 
 import (
-	connect "connectrpc.com/connect"
+	connect "connectrpc.com/connect/v2"
 	context "context"
-	errors "errors"
 	sasypb "github.com/forebear-dev/forebear/rpc/sasy/sasypb"
-	http "net/http"
-	strings "strings"
+	sync "sync"
 )
-
-// This is a compile-time assertion to ensure that this generated file and the connect package are
-// compatible. If you get a compiler error that this constant is not defined, this code was
-// generated with a version of connect newer than the one compiled into your binary. You can fix the
-// problem by either regenerating this code with an older version of connect or updating the connect
-// version compiled into your binary.
-const _ = connect.IsAtLeastVersion1_13_0
 
 const (
 	// ObservabilityName is the fully-qualified name of the Observability service.
 	ObservabilityName = "observability.Observability"
 )
 
-// These constants are the fully-qualified names of the RPCs defined in this package. They're
-// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+// These constants are the procedure names of the RPCs defined in this package. They're exposed at
+// runtime as Spec.Procedure and as the final two segments of the HTTP route.
 //
 // Note that these are different from the fully-qualified method names used by
 // google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
 // reflection-formatted method names, remove the leading slash and convert the remaining slash to a
 // period.
 const (
-	// ObservabilityResolveSnapshotsProcedure is the fully-qualified name of the Observability's
+	// ObservabilityResolveSnapshotsProcedure is the procedure name of the Observability's
 	// ResolveSnapshots RPC.
 	ObservabilityResolveSnapshotsProcedure = "/observability.Observability/ResolveSnapshots"
-	// ObservabilityResolveEventsProcedure is the fully-qualified name of the Observability's
-	// ResolveEvents RPC.
+	// ObservabilityResolveEventsProcedure is the procedure name of the Observability's ResolveEvents
+	// RPC.
 	ObservabilityResolveEventsProcedure = "/observability.Observability/ResolveEvents"
-	// ObservabilityRegisterEventsProcedure is the fully-qualified name of the Observability's
-	// RegisterEvents RPC.
+	// ObservabilityRegisterEventsProcedure is the procedure name of the Observability's RegisterEvents
+	// RPC.
 	ObservabilityRegisterEventsProcedure = "/observability.Observability/RegisterEvents"
-	// ObservabilityRegisterEventsWithDependenciesProcedure is the fully-qualified name of the
-	// Observability's RegisterEventsWithDependencies RPC.
+	// ObservabilityRegisterEventsWithDependenciesProcedure is the procedure name of the Observability's
+	// RegisterEventsWithDependencies RPC.
 	ObservabilityRegisterEventsWithDependenciesProcedure = "/observability.Observability/RegisterEventsWithDependencies"
-	// ObservabilityRegisterDependenciesProcedure is the fully-qualified name of the Observability's
+	// ObservabilityRegisterDependenciesProcedure is the procedure name of the Observability's
 	// RegisterDependencies RPC.
 	ObservabilityRegisterDependenciesProcedure = "/observability.Observability/RegisterDependencies"
-	// ObservabilityBackwardSliceProcedure is the fully-qualified name of the Observability's
-	// BackwardSlice RPC.
+	// ObservabilityBackwardSliceProcedure is the procedure name of the Observability's BackwardSlice
+	// RPC.
 	ObservabilityBackwardSliceProcedure = "/observability.Observability/BackwardSlice"
-	// ObservabilityForwardSliceProcedure is the fully-qualified name of the Observability's
-	// ForwardSlice RPC.
+	// ObservabilityForwardSliceProcedure is the procedure name of the Observability's ForwardSlice RPC.
 	ObservabilityForwardSliceProcedure = "/observability.Observability/ForwardSlice"
+)
+
+var (
+	observabilityResolveSnapshotsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     sasypb.File_sasy_observability_proto.Services().ByName("Observability").Methods().ByName("ResolveSnapshots"),
+			Procedure:  ObservabilityResolveSnapshotsProcedure,
+		}
+	})
+	observabilityResolveEventsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     sasypb.File_sasy_observability_proto.Services().ByName("Observability").Methods().ByName("ResolveEvents"),
+			Procedure:  ObservabilityResolveEventsProcedure,
+		}
+	})
+	observabilityRegisterEventsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     sasypb.File_sasy_observability_proto.Services().ByName("Observability").Methods().ByName("RegisterEvents"),
+			Procedure:  ObservabilityRegisterEventsProcedure,
+		}
+	})
+	observabilityRegisterEventsWithDependenciesSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     sasypb.File_sasy_observability_proto.Services().ByName("Observability").Methods().ByName("RegisterEventsWithDependencies"),
+			Procedure:  ObservabilityRegisterEventsWithDependenciesProcedure,
+		}
+	})
+	observabilityRegisterDependenciesSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     sasypb.File_sasy_observability_proto.Services().ByName("Observability").Methods().ByName("RegisterDependencies"),
+			Procedure:  ObservabilityRegisterDependenciesProcedure,
+		}
+	})
+	observabilityBackwardSliceSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     sasypb.File_sasy_observability_proto.Services().ByName("Observability").Methods().ByName("BackwardSlice"),
+			Procedure:  ObservabilityBackwardSliceProcedure,
+		}
+	})
+	observabilityForwardSliceSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     sasypb.File_sasy_observability_proto.Services().ByName("Observability").Methods().ByName("ForwardSlice"),
+			Procedure:  ObservabilityForwardSliceProcedure,
+		}
+	})
 )
 
 // ObservabilityClient is a client for the observability.Observability service.
@@ -69,134 +111,10 @@ type ObservabilityClient interface {
 	ForwardSlice(context.Context, *sasypb.SliceRequest) (*sasypb.Graph, error)
 }
 
-// NewObservabilityClient constructs a client for the observability.Observability service. By
-// default, it uses the Connect protocol with the binary Protobuf Codec, asks for gzipped responses,
-// and sends uncompressed requests. To use the gRPC or gRPC-Web protocols, supply the
-// connect.WithGRPC() or connect.WithGRPCWeb() options.
-//
-// The URL supplied here should be the base URL for the Connect or gRPC server (for example,
-// http://api.acme.com or https://acme.com/grpc).
-func NewObservabilityClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) ObservabilityClient {
-	baseURL = strings.TrimRight(baseURL, "/")
-	observabilityMethods := sasypb.File_sasy_observability_proto.Services().ByName("Observability").Methods()
-	return &observabilityClient{
-		resolveSnapshots: connect.NewClient[sasypb.EventSnapshots, sasypb.IDs](
-			httpClient,
-			baseURL+ObservabilityResolveSnapshotsProcedure,
-			connect.WithSchema(observabilityMethods.ByName("ResolveSnapshots")),
-			connect.WithClientOptions(opts...),
-		),
-		resolveEvents: connect.NewClient[sasypb.EventSnapshots, sasypb.IDs](
-			httpClient,
-			baseURL+ObservabilityResolveEventsProcedure,
-			connect.WithSchema(observabilityMethods.ByName("ResolveEvents")),
-			connect.WithClientOptions(opts...),
-		),
-		registerEvents: connect.NewClient[sasypb.Events, sasypb.IDs](
-			httpClient,
-			baseURL+ObservabilityRegisterEventsProcedure,
-			connect.WithSchema(observabilityMethods.ByName("RegisterEvents")),
-			connect.WithClientOptions(opts...),
-		),
-		registerEventsWithDependencies: connect.NewClient[sasypb.EventsWithDependencies, sasypb.IDs](
-			httpClient,
-			baseURL+ObservabilityRegisterEventsWithDependenciesProcedure,
-			connect.WithSchema(observabilityMethods.ByName("RegisterEventsWithDependencies")),
-			connect.WithClientOptions(opts...),
-		),
-		registerDependencies: connect.NewClient[sasypb.Dependencies, sasypb.Response](
-			httpClient,
-			baseURL+ObservabilityRegisterDependenciesProcedure,
-			connect.WithSchema(observabilityMethods.ByName("RegisterDependencies")),
-			connect.WithClientOptions(opts...),
-		),
-		backwardSlice: connect.NewClient[sasypb.SliceRequest, sasypb.Graph](
-			httpClient,
-			baseURL+ObservabilityBackwardSliceProcedure,
-			connect.WithSchema(observabilityMethods.ByName("BackwardSlice")),
-			connect.WithClientOptions(opts...),
-		),
-		forwardSlice: connect.NewClient[sasypb.SliceRequest, sasypb.Graph](
-			httpClient,
-			baseURL+ObservabilityForwardSliceProcedure,
-			connect.WithSchema(observabilityMethods.ByName("ForwardSlice")),
-			connect.WithClientOptions(opts...),
-		),
-	}
-}
-
-// observabilityClient implements ObservabilityClient.
-type observabilityClient struct {
-	resolveSnapshots               *connect.Client[sasypb.EventSnapshots, sasypb.IDs]
-	resolveEvents                  *connect.Client[sasypb.EventSnapshots, sasypb.IDs]
-	registerEvents                 *connect.Client[sasypb.Events, sasypb.IDs]
-	registerEventsWithDependencies *connect.Client[sasypb.EventsWithDependencies, sasypb.IDs]
-	registerDependencies           *connect.Client[sasypb.Dependencies, sasypb.Response]
-	backwardSlice                  *connect.Client[sasypb.SliceRequest, sasypb.Graph]
-	forwardSlice                   *connect.Client[sasypb.SliceRequest, sasypb.Graph]
-}
-
-// ResolveSnapshots calls observability.Observability.ResolveSnapshots.
-func (c *observabilityClient) ResolveSnapshots(ctx context.Context, req *sasypb.EventSnapshots) (*sasypb.IDs, error) {
-	response, err := c.resolveSnapshots.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ResolveEvents calls observability.Observability.ResolveEvents.
-func (c *observabilityClient) ResolveEvents(ctx context.Context, req *sasypb.EventSnapshots) (*sasypb.IDs, error) {
-	response, err := c.resolveEvents.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// RegisterEvents calls observability.Observability.RegisterEvents.
-func (c *observabilityClient) RegisterEvents(ctx context.Context, req *sasypb.Events) (*sasypb.IDs, error) {
-	response, err := c.registerEvents.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// RegisterEventsWithDependencies calls observability.Observability.RegisterEventsWithDependencies.
-func (c *observabilityClient) RegisterEventsWithDependencies(ctx context.Context, req *sasypb.EventsWithDependencies) (*sasypb.IDs, error) {
-	response, err := c.registerEventsWithDependencies.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// RegisterDependencies calls observability.Observability.RegisterDependencies.
-func (c *observabilityClient) RegisterDependencies(ctx context.Context, req *sasypb.Dependencies) (*sasypb.Response, error) {
-	response, err := c.registerDependencies.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// BackwardSlice calls observability.Observability.BackwardSlice.
-func (c *observabilityClient) BackwardSlice(ctx context.Context, req *sasypb.SliceRequest) (*sasypb.Graph, error) {
-	response, err := c.backwardSlice.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ForwardSlice calls observability.Observability.ForwardSlice.
-func (c *observabilityClient) ForwardSlice(ctx context.Context, req *sasypb.SliceRequest) (*sasypb.Graph, error) {
-	response, err := c.forwardSlice.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
+// NewObservabilityClient constructs a client for the observability.Observability service. Multiple
+// service clients may share a single connect.Client.
+func NewObservabilityClient(client *connect.Client) ObservabilityClient {
+	return &observabilityClient{client: client}
 }
 
 // ObservabilityHandler is an implementation of the observability.Observability service.
@@ -210,104 +128,194 @@ type ObservabilityHandler interface {
 	ForwardSlice(context.Context, *sasypb.SliceRequest) (*sasypb.Graph, error)
 }
 
-// NewObservabilityHandler builds an HTTP handler from the service implementation. It returns the
-// path on which to mount the handler and the handler itself.
-//
-// By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
-// and JSON codecs. They also support gzip compression.
-func NewObservabilityHandler(svc ObservabilityHandler, opts ...connect.HandlerOption) (string, http.Handler) {
-	observabilityMethods := sasypb.File_sasy_observability_proto.Services().ByName("Observability").Methods()
-	observabilityResolveSnapshotsHandler := connect.NewUnaryHandlerSimple(
-		ObservabilityResolveSnapshotsProcedure,
-		svc.ResolveSnapshots,
-		connect.WithSchema(observabilityMethods.ByName("ResolveSnapshots")),
-		connect.WithHandlerOptions(opts...),
+// RegisterObservabilityHandler registers svc as the observability.Observability implementation on
+// server.
+func RegisterObservabilityHandler(server *connect.Server, svc ObservabilityHandler) {
+	adapter := observabilityHandler{svc: svc}
+	server.Register(
+		connect.Method{Spec: observabilityResolveSnapshotsSpec(), Handler: adapter.resolveSnapshots},
+		connect.Method{Spec: observabilityResolveEventsSpec(), Handler: adapter.resolveEvents},
+		connect.Method{Spec: observabilityRegisterEventsSpec(), Handler: adapter.registerEvents},
+		connect.Method{Spec: observabilityRegisterEventsWithDependenciesSpec(), Handler: adapter.registerEventsWithDependencies},
+		connect.Method{Spec: observabilityRegisterDependenciesSpec(), Handler: adapter.registerDependencies},
+		connect.Method{Spec: observabilityBackwardSliceSpec(), Handler: adapter.backwardSlice},
+		connect.Method{Spec: observabilityForwardSliceSpec(), Handler: adapter.forwardSlice},
 	)
-	observabilityResolveEventsHandler := connect.NewUnaryHandlerSimple(
-		ObservabilityResolveEventsProcedure,
-		svc.ResolveEvents,
-		connect.WithSchema(observabilityMethods.ByName("ResolveEvents")),
-		connect.WithHandlerOptions(opts...),
-	)
-	observabilityRegisterEventsHandler := connect.NewUnaryHandlerSimple(
-		ObservabilityRegisterEventsProcedure,
-		svc.RegisterEvents,
-		connect.WithSchema(observabilityMethods.ByName("RegisterEvents")),
-		connect.WithHandlerOptions(opts...),
-	)
-	observabilityRegisterEventsWithDependenciesHandler := connect.NewUnaryHandlerSimple(
-		ObservabilityRegisterEventsWithDependenciesProcedure,
-		svc.RegisterEventsWithDependencies,
-		connect.WithSchema(observabilityMethods.ByName("RegisterEventsWithDependencies")),
-		connect.WithHandlerOptions(opts...),
-	)
-	observabilityRegisterDependenciesHandler := connect.NewUnaryHandlerSimple(
-		ObservabilityRegisterDependenciesProcedure,
-		svc.RegisterDependencies,
-		connect.WithSchema(observabilityMethods.ByName("RegisterDependencies")),
-		connect.WithHandlerOptions(opts...),
-	)
-	observabilityBackwardSliceHandler := connect.NewUnaryHandlerSimple(
-		ObservabilityBackwardSliceProcedure,
-		svc.BackwardSlice,
-		connect.WithSchema(observabilityMethods.ByName("BackwardSlice")),
-		connect.WithHandlerOptions(opts...),
-	)
-	observabilityForwardSliceHandler := connect.NewUnaryHandlerSimple(
-		ObservabilityForwardSliceProcedure,
-		svc.ForwardSlice,
-		connect.WithSchema(observabilityMethods.ByName("ForwardSlice")),
-		connect.WithHandlerOptions(opts...),
-	)
-	return "/observability.Observability/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case ObservabilityResolveSnapshotsProcedure:
-			observabilityResolveSnapshotsHandler.ServeHTTP(w, r)
-		case ObservabilityResolveEventsProcedure:
-			observabilityResolveEventsHandler.ServeHTTP(w, r)
-		case ObservabilityRegisterEventsProcedure:
-			observabilityRegisterEventsHandler.ServeHTTP(w, r)
-		case ObservabilityRegisterEventsWithDependenciesProcedure:
-			observabilityRegisterEventsWithDependenciesHandler.ServeHTTP(w, r)
-		case ObservabilityRegisterDependenciesProcedure:
-			observabilityRegisterDependenciesHandler.ServeHTTP(w, r)
-		case ObservabilityBackwardSliceProcedure:
-			observabilityBackwardSliceHandler.ServeHTTP(w, r)
-		case ObservabilityForwardSliceProcedure:
-			observabilityForwardSliceHandler.ServeHTTP(w, r)
-		default:
-			http.NotFound(w, r)
-		}
-	})
 }
 
 // UnimplementedObservabilityHandler returns CodeUnimplemented from all methods.
 type UnimplementedObservabilityHandler struct{}
 
 func (UnimplementedObservabilityHandler) ResolveSnapshots(context.Context, *sasypb.EventSnapshots) (*sasypb.IDs, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("observability.Observability.ResolveSnapshots is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "observability.Observability.ResolveSnapshots is not implemented")
 }
 
 func (UnimplementedObservabilityHandler) ResolveEvents(context.Context, *sasypb.EventSnapshots) (*sasypb.IDs, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("observability.Observability.ResolveEvents is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "observability.Observability.ResolveEvents is not implemented")
 }
 
 func (UnimplementedObservabilityHandler) RegisterEvents(context.Context, *sasypb.Events) (*sasypb.IDs, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("observability.Observability.RegisterEvents is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "observability.Observability.RegisterEvents is not implemented")
 }
 
 func (UnimplementedObservabilityHandler) RegisterEventsWithDependencies(context.Context, *sasypb.EventsWithDependencies) (*sasypb.IDs, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("observability.Observability.RegisterEventsWithDependencies is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "observability.Observability.RegisterEventsWithDependencies is not implemented")
 }
 
 func (UnimplementedObservabilityHandler) RegisterDependencies(context.Context, *sasypb.Dependencies) (*sasypb.Response, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("observability.Observability.RegisterDependencies is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "observability.Observability.RegisterDependencies is not implemented")
 }
 
 func (UnimplementedObservabilityHandler) BackwardSlice(context.Context, *sasypb.SliceRequest) (*sasypb.Graph, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("observability.Observability.BackwardSlice is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "observability.Observability.BackwardSlice is not implemented")
 }
 
 func (UnimplementedObservabilityHandler) ForwardSlice(context.Context, *sasypb.SliceRequest) (*sasypb.Graph, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("observability.Observability.ForwardSlice is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "observability.Observability.ForwardSlice is not implemented")
+}
+
+type observabilityClient struct {
+	client *connect.Client
+}
+
+func (c *observabilityClient) ResolveSnapshots(ctx context.Context, req *sasypb.EventSnapshots) (*sasypb.IDs, error) {
+	var res sasypb.IDs
+	if err := c.client.CallUnary(ctx, observabilityResolveSnapshotsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *observabilityClient) ResolveEvents(ctx context.Context, req *sasypb.EventSnapshots) (*sasypb.IDs, error) {
+	var res sasypb.IDs
+	if err := c.client.CallUnary(ctx, observabilityResolveEventsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *observabilityClient) RegisterEvents(ctx context.Context, req *sasypb.Events) (*sasypb.IDs, error) {
+	var res sasypb.IDs
+	if err := c.client.CallUnary(ctx, observabilityRegisterEventsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *observabilityClient) RegisterEventsWithDependencies(ctx context.Context, req *sasypb.EventsWithDependencies) (*sasypb.IDs, error) {
+	var res sasypb.IDs
+	if err := c.client.CallUnary(ctx, observabilityRegisterEventsWithDependenciesSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *observabilityClient) RegisterDependencies(ctx context.Context, req *sasypb.Dependencies) (*sasypb.Response, error) {
+	var res sasypb.Response
+	if err := c.client.CallUnary(ctx, observabilityRegisterDependenciesSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *observabilityClient) BackwardSlice(ctx context.Context, req *sasypb.SliceRequest) (*sasypb.Graph, error) {
+	var res sasypb.Graph
+	if err := c.client.CallUnary(ctx, observabilityBackwardSliceSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *observabilityClient) ForwardSlice(ctx context.Context, req *sasypb.SliceRequest) (*sasypb.Graph, error) {
+	var res sasypb.Graph
+	if err := c.client.CallUnary(ctx, observabilityForwardSliceSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+type observabilityHandler struct{ svc ObservabilityHandler }
+
+func (h observabilityHandler) resolveSnapshots(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req sasypb.EventSnapshots
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ResolveSnapshots(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h observabilityHandler) resolveEvents(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req sasypb.EventSnapshots
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ResolveEvents(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h observabilityHandler) registerEvents(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req sasypb.Events
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.RegisterEvents(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h observabilityHandler) registerEventsWithDependencies(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req sasypb.EventsWithDependencies
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.RegisterEventsWithDependencies(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h observabilityHandler) registerDependencies(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req sasypb.Dependencies
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.RegisterDependencies(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h observabilityHandler) backwardSlice(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req sasypb.SliceRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.BackwardSlice(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h observabilityHandler) forwardSlice(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req sasypb.SliceRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ForwardSlice(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
 }

@@ -7,47 +7,76 @@
 package sasypbconnect
 
 import (
-	connect "connectrpc.com/connect"
+	connect "connectrpc.com/connect/v2"
 	context "context"
-	errors "errors"
 	sasypb "github.com/forebear-dev/forebear/rpc/sasy/sasypb"
-	http "net/http"
-	strings "strings"
+	sync "sync"
 )
-
-// This is a compile-time assertion to ensure that this generated file and the connect package are
-// compatible. If you get a compiler error that this constant is not defined, this code was
-// generated with a version of connect newer than the one compiled into your binary. You can fix the
-// problem by either regenerating this code with an older version of connect or updating the connect
-// version compiled into your binary.
-const _ = connect.IsAtLeastVersion1_13_0
 
 const (
 	// PolicyEngineName is the fully-qualified name of the PolicyEngine service.
 	PolicyEngineName = "policy_engine.PolicyEngine"
 )
 
-// These constants are the fully-qualified names of the RPCs defined in this package. They're
-// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+// These constants are the procedure names of the RPCs defined in this package. They're exposed at
+// runtime as Spec.Procedure and as the final two segments of the HTTP route.
 //
 // Note that these are different from the fully-qualified method names used by
 // google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
 // reflection-formatted method names, remove the leading slash and convert the remaining slash to a
 // period.
 const (
-	// PolicyEngineSetPolicyProcedure is the fully-qualified name of the PolicyEngine's SetPolicy RPC.
+	// PolicyEngineSetPolicyProcedure is the procedure name of the PolicyEngine's SetPolicy RPC.
 	PolicyEngineSetPolicyProcedure = "/policy_engine.PolicyEngine/SetPolicy"
-	// PolicyEngineValidatePolicyProcedure is the fully-qualified name of the PolicyEngine's
-	// ValidatePolicy RPC.
+	// PolicyEngineValidatePolicyProcedure is the procedure name of the PolicyEngine's ValidatePolicy
+	// RPC.
 	PolicyEngineValidatePolicyProcedure = "/policy_engine.PolicyEngine/ValidatePolicy"
-	// PolicyEngineUpdatePolicyMetadataProcedure is the fully-qualified name of the PolicyEngine's
+	// PolicyEngineUpdatePolicyMetadataProcedure is the procedure name of the PolicyEngine's
 	// UpdatePolicyMetadata RPC.
 	PolicyEngineUpdatePolicyMetadataProcedure = "/policy_engine.PolicyEngine/UpdatePolicyMetadata"
-	// PolicyEngineEndSessionProcedure is the fully-qualified name of the PolicyEngine's EndSession RPC.
+	// PolicyEngineEndSessionProcedure is the procedure name of the PolicyEngine's EndSession RPC.
 	PolicyEngineEndSessionProcedure = "/policy_engine.PolicyEngine/EndSession"
-	// PolicyEngineGetEvaluatorStatusProcedure is the fully-qualified name of the PolicyEngine's
+	// PolicyEngineGetEvaluatorStatusProcedure is the procedure name of the PolicyEngine's
 	// GetEvaluatorStatus RPC.
 	PolicyEngineGetEvaluatorStatusProcedure = "/policy_engine.PolicyEngine/GetEvaluatorStatus"
+)
+
+var (
+	policyEngineSetPolicySpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     sasypb.File_sasy_policy_engine_proto.Services().ByName("PolicyEngine").Methods().ByName("SetPolicy"),
+			Procedure:  PolicyEngineSetPolicyProcedure,
+		}
+	})
+	policyEngineValidatePolicySpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     sasypb.File_sasy_policy_engine_proto.Services().ByName("PolicyEngine").Methods().ByName("ValidatePolicy"),
+			Procedure:  PolicyEngineValidatePolicyProcedure,
+		}
+	})
+	policyEngineUpdatePolicyMetadataSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     sasypb.File_sasy_policy_engine_proto.Services().ByName("PolicyEngine").Methods().ByName("UpdatePolicyMetadata"),
+			Procedure:  PolicyEngineUpdatePolicyMetadataProcedure,
+		}
+	})
+	policyEngineEndSessionSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     sasypb.File_sasy_policy_engine_proto.Services().ByName("PolicyEngine").Methods().ByName("EndSession"),
+			Procedure:  PolicyEngineEndSessionProcedure,
+		}
+	})
+	policyEngineGetEvaluatorStatusSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     sasypb.File_sasy_policy_engine_proto.Services().ByName("PolicyEngine").Methods().ByName("GetEvaluatorStatus"),
+			Procedure:  PolicyEngineGetEvaluatorStatusProcedure,
+		}
+	})
 )
 
 // PolicyEngineClient is a client for the policy_engine.PolicyEngine service.
@@ -59,102 +88,10 @@ type PolicyEngineClient interface {
 	GetEvaluatorStatus(context.Context, *sasypb.EvaluatorStatusRequest) (*sasypb.EvaluatorStatusResponse, error)
 }
 
-// NewPolicyEngineClient constructs a client for the policy_engine.PolicyEngine service. By default,
-// it uses the Connect protocol with the binary Protobuf Codec, asks for gzipped responses, and
-// sends uncompressed requests. To use the gRPC or gRPC-Web protocols, supply the connect.WithGRPC()
-// or connect.WithGRPCWeb() options.
-//
-// The URL supplied here should be the base URL for the Connect or gRPC server (for example,
-// http://api.acme.com or https://acme.com/grpc).
-func NewPolicyEngineClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) PolicyEngineClient {
-	baseURL = strings.TrimRight(baseURL, "/")
-	policyEngineMethods := sasypb.File_sasy_policy_engine_proto.Services().ByName("PolicyEngine").Methods()
-	return &policyEngineClient{
-		setPolicy: connect.NewClient[sasypb.SetPolicyRequest, sasypb.SetPolicyResponse](
-			httpClient,
-			baseURL+PolicyEngineSetPolicyProcedure,
-			connect.WithSchema(policyEngineMethods.ByName("SetPolicy")),
-			connect.WithClientOptions(opts...),
-		),
-		validatePolicy: connect.NewClient[sasypb.ValidatePolicyRequest, sasypb.ValidatePolicyResponse](
-			httpClient,
-			baseURL+PolicyEngineValidatePolicyProcedure,
-			connect.WithSchema(policyEngineMethods.ByName("ValidatePolicy")),
-			connect.WithClientOptions(opts...),
-		),
-		updatePolicyMetadata: connect.NewClient[sasypb.UpdatePolicyMetadataRequest, sasypb.UpdatePolicyMetadataResponse](
-			httpClient,
-			baseURL+PolicyEngineUpdatePolicyMetadataProcedure,
-			connect.WithSchema(policyEngineMethods.ByName("UpdatePolicyMetadata")),
-			connect.WithClientOptions(opts...),
-		),
-		endSession: connect.NewClient[sasypb.EndSessionRequest, sasypb.EndSessionResponse](
-			httpClient,
-			baseURL+PolicyEngineEndSessionProcedure,
-			connect.WithSchema(policyEngineMethods.ByName("EndSession")),
-			connect.WithClientOptions(opts...),
-		),
-		getEvaluatorStatus: connect.NewClient[sasypb.EvaluatorStatusRequest, sasypb.EvaluatorStatusResponse](
-			httpClient,
-			baseURL+PolicyEngineGetEvaluatorStatusProcedure,
-			connect.WithSchema(policyEngineMethods.ByName("GetEvaluatorStatus")),
-			connect.WithClientOptions(opts...),
-		),
-	}
-}
-
-// policyEngineClient implements PolicyEngineClient.
-type policyEngineClient struct {
-	setPolicy            *connect.Client[sasypb.SetPolicyRequest, sasypb.SetPolicyResponse]
-	validatePolicy       *connect.Client[sasypb.ValidatePolicyRequest, sasypb.ValidatePolicyResponse]
-	updatePolicyMetadata *connect.Client[sasypb.UpdatePolicyMetadataRequest, sasypb.UpdatePolicyMetadataResponse]
-	endSession           *connect.Client[sasypb.EndSessionRequest, sasypb.EndSessionResponse]
-	getEvaluatorStatus   *connect.Client[sasypb.EvaluatorStatusRequest, sasypb.EvaluatorStatusResponse]
-}
-
-// SetPolicy calls policy_engine.PolicyEngine.SetPolicy.
-func (c *policyEngineClient) SetPolicy(ctx context.Context, req *sasypb.SetPolicyRequest) (*sasypb.SetPolicyResponse, error) {
-	response, err := c.setPolicy.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ValidatePolicy calls policy_engine.PolicyEngine.ValidatePolicy.
-func (c *policyEngineClient) ValidatePolicy(ctx context.Context, req *sasypb.ValidatePolicyRequest) (*sasypb.ValidatePolicyResponse, error) {
-	response, err := c.validatePolicy.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// UpdatePolicyMetadata calls policy_engine.PolicyEngine.UpdatePolicyMetadata.
-func (c *policyEngineClient) UpdatePolicyMetadata(ctx context.Context, req *sasypb.UpdatePolicyMetadataRequest) (*sasypb.UpdatePolicyMetadataResponse, error) {
-	response, err := c.updatePolicyMetadata.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// EndSession calls policy_engine.PolicyEngine.EndSession.
-func (c *policyEngineClient) EndSession(ctx context.Context, req *sasypb.EndSessionRequest) (*sasypb.EndSessionResponse, error) {
-	response, err := c.endSession.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// GetEvaluatorStatus calls policy_engine.PolicyEngine.GetEvaluatorStatus.
-func (c *policyEngineClient) GetEvaluatorStatus(ctx context.Context, req *sasypb.EvaluatorStatusRequest) (*sasypb.EvaluatorStatusResponse, error) {
-	response, err := c.getEvaluatorStatus.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
+// NewPolicyEngineClient constructs a client for the policy_engine.PolicyEngine service. Multiple
+// service clients may share a single connect.Client.
+func NewPolicyEngineClient(client *connect.Client) PolicyEngineClient {
+	return &policyEngineClient{client: client}
 }
 
 // PolicyEngineHandler is an implementation of the policy_engine.PolicyEngine service.
@@ -166,80 +103,144 @@ type PolicyEngineHandler interface {
 	GetEvaluatorStatus(context.Context, *sasypb.EvaluatorStatusRequest) (*sasypb.EvaluatorStatusResponse, error)
 }
 
-// NewPolicyEngineHandler builds an HTTP handler from the service implementation. It returns the
-// path on which to mount the handler and the handler itself.
-//
-// By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
-// and JSON codecs. They also support gzip compression.
-func NewPolicyEngineHandler(svc PolicyEngineHandler, opts ...connect.HandlerOption) (string, http.Handler) {
-	policyEngineMethods := sasypb.File_sasy_policy_engine_proto.Services().ByName("PolicyEngine").Methods()
-	policyEngineSetPolicyHandler := connect.NewUnaryHandlerSimple(
-		PolicyEngineSetPolicyProcedure,
-		svc.SetPolicy,
-		connect.WithSchema(policyEngineMethods.ByName("SetPolicy")),
-		connect.WithHandlerOptions(opts...),
+// RegisterPolicyEngineHandler registers svc as the policy_engine.PolicyEngine implementation on
+// server.
+func RegisterPolicyEngineHandler(server *connect.Server, svc PolicyEngineHandler) {
+	adapter := policyEngineHandler{svc: svc}
+	server.Register(
+		connect.Method{Spec: policyEngineSetPolicySpec(), Handler: adapter.setPolicy},
+		connect.Method{Spec: policyEngineValidatePolicySpec(), Handler: adapter.validatePolicy},
+		connect.Method{Spec: policyEngineUpdatePolicyMetadataSpec(), Handler: adapter.updatePolicyMetadata},
+		connect.Method{Spec: policyEngineEndSessionSpec(), Handler: adapter.endSession},
+		connect.Method{Spec: policyEngineGetEvaluatorStatusSpec(), Handler: adapter.getEvaluatorStatus},
 	)
-	policyEngineValidatePolicyHandler := connect.NewUnaryHandlerSimple(
-		PolicyEngineValidatePolicyProcedure,
-		svc.ValidatePolicy,
-		connect.WithSchema(policyEngineMethods.ByName("ValidatePolicy")),
-		connect.WithHandlerOptions(opts...),
-	)
-	policyEngineUpdatePolicyMetadataHandler := connect.NewUnaryHandlerSimple(
-		PolicyEngineUpdatePolicyMetadataProcedure,
-		svc.UpdatePolicyMetadata,
-		connect.WithSchema(policyEngineMethods.ByName("UpdatePolicyMetadata")),
-		connect.WithHandlerOptions(opts...),
-	)
-	policyEngineEndSessionHandler := connect.NewUnaryHandlerSimple(
-		PolicyEngineEndSessionProcedure,
-		svc.EndSession,
-		connect.WithSchema(policyEngineMethods.ByName("EndSession")),
-		connect.WithHandlerOptions(opts...),
-	)
-	policyEngineGetEvaluatorStatusHandler := connect.NewUnaryHandlerSimple(
-		PolicyEngineGetEvaluatorStatusProcedure,
-		svc.GetEvaluatorStatus,
-		connect.WithSchema(policyEngineMethods.ByName("GetEvaluatorStatus")),
-		connect.WithHandlerOptions(opts...),
-	)
-	return "/policy_engine.PolicyEngine/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case PolicyEngineSetPolicyProcedure:
-			policyEngineSetPolicyHandler.ServeHTTP(w, r)
-		case PolicyEngineValidatePolicyProcedure:
-			policyEngineValidatePolicyHandler.ServeHTTP(w, r)
-		case PolicyEngineUpdatePolicyMetadataProcedure:
-			policyEngineUpdatePolicyMetadataHandler.ServeHTTP(w, r)
-		case PolicyEngineEndSessionProcedure:
-			policyEngineEndSessionHandler.ServeHTTP(w, r)
-		case PolicyEngineGetEvaluatorStatusProcedure:
-			policyEngineGetEvaluatorStatusHandler.ServeHTTP(w, r)
-		default:
-			http.NotFound(w, r)
-		}
-	})
 }
 
 // UnimplementedPolicyEngineHandler returns CodeUnimplemented from all methods.
 type UnimplementedPolicyEngineHandler struct{}
 
 func (UnimplementedPolicyEngineHandler) SetPolicy(context.Context, *sasypb.SetPolicyRequest) (*sasypb.SetPolicyResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("policy_engine.PolicyEngine.SetPolicy is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "policy_engine.PolicyEngine.SetPolicy is not implemented")
 }
 
 func (UnimplementedPolicyEngineHandler) ValidatePolicy(context.Context, *sasypb.ValidatePolicyRequest) (*sasypb.ValidatePolicyResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("policy_engine.PolicyEngine.ValidatePolicy is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "policy_engine.PolicyEngine.ValidatePolicy is not implemented")
 }
 
 func (UnimplementedPolicyEngineHandler) UpdatePolicyMetadata(context.Context, *sasypb.UpdatePolicyMetadataRequest) (*sasypb.UpdatePolicyMetadataResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("policy_engine.PolicyEngine.UpdatePolicyMetadata is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "policy_engine.PolicyEngine.UpdatePolicyMetadata is not implemented")
 }
 
 func (UnimplementedPolicyEngineHandler) EndSession(context.Context, *sasypb.EndSessionRequest) (*sasypb.EndSessionResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("policy_engine.PolicyEngine.EndSession is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "policy_engine.PolicyEngine.EndSession is not implemented")
 }
 
 func (UnimplementedPolicyEngineHandler) GetEvaluatorStatus(context.Context, *sasypb.EvaluatorStatusRequest) (*sasypb.EvaluatorStatusResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("policy_engine.PolicyEngine.GetEvaluatorStatus is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "policy_engine.PolicyEngine.GetEvaluatorStatus is not implemented")
+}
+
+type policyEngineClient struct {
+	client *connect.Client
+}
+
+func (c *policyEngineClient) SetPolicy(ctx context.Context, req *sasypb.SetPolicyRequest) (*sasypb.SetPolicyResponse, error) {
+	var res sasypb.SetPolicyResponse
+	if err := c.client.CallUnary(ctx, policyEngineSetPolicySpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *policyEngineClient) ValidatePolicy(ctx context.Context, req *sasypb.ValidatePolicyRequest) (*sasypb.ValidatePolicyResponse, error) {
+	var res sasypb.ValidatePolicyResponse
+	if err := c.client.CallUnary(ctx, policyEngineValidatePolicySpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *policyEngineClient) UpdatePolicyMetadata(ctx context.Context, req *sasypb.UpdatePolicyMetadataRequest) (*sasypb.UpdatePolicyMetadataResponse, error) {
+	var res sasypb.UpdatePolicyMetadataResponse
+	if err := c.client.CallUnary(ctx, policyEngineUpdatePolicyMetadataSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *policyEngineClient) EndSession(ctx context.Context, req *sasypb.EndSessionRequest) (*sasypb.EndSessionResponse, error) {
+	var res sasypb.EndSessionResponse
+	if err := c.client.CallUnary(ctx, policyEngineEndSessionSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *policyEngineClient) GetEvaluatorStatus(ctx context.Context, req *sasypb.EvaluatorStatusRequest) (*sasypb.EvaluatorStatusResponse, error) {
+	var res sasypb.EvaluatorStatusResponse
+	if err := c.client.CallUnary(ctx, policyEngineGetEvaluatorStatusSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+type policyEngineHandler struct{ svc PolicyEngineHandler }
+
+func (h policyEngineHandler) setPolicy(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req sasypb.SetPolicyRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.SetPolicy(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h policyEngineHandler) validatePolicy(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req sasypb.ValidatePolicyRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ValidatePolicy(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h policyEngineHandler) updatePolicyMetadata(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req sasypb.UpdatePolicyMetadataRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.UpdatePolicyMetadata(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h policyEngineHandler) endSession(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req sasypb.EndSessionRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.EndSession(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h policyEngineHandler) getEvaluatorStatus(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req sasypb.EvaluatorStatusRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetEvaluatorStatus(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
 }

@@ -8,138 +8,182 @@
 package sasypbconnect
 
 import (
-	connect "connectrpc.com/connect"
+	connect "connectrpc.com/connect/v2"
 	context "context"
-	errors "errors"
 	sasypb "github.com/forebear-dev/forebear/rpc/sasy/sasypb"
-	http "net/http"
-	strings "strings"
+	sync "sync"
 )
-
-// This is a compile-time assertion to ensure that this generated file and the connect package are
-// compatible. If you get a compiler error that this constant is not defined, this code was
-// generated with a version of connect newer than the one compiled into your binary. You can fix the
-// problem by either regenerating this code with an older version of connect or updating the connect
-// version compiled into your binary.
-const _ = connect.IsAtLeastVersion1_13_0
 
 const (
 	// RMProxyName is the fully-qualified name of the RMProxy service.
 	RMProxyName = "RMProxy"
 )
 
-// These constants are the fully-qualified names of the RPCs defined in this package. They're
-// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+// These constants are the procedure names of the RPCs defined in this package. They're exposed at
+// runtime as Spec.Procedure and as the final two segments of the HTTP route.
 //
 // Note that these are different from the fully-qualified method names used by
 // google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
 // reflection-formatted method names, remove the leading slash and convert the remaining slash to a
 // period.
 const (
-	// RMProxyCheckToolCallProcedure is the fully-qualified name of the RMProxy's CheckToolCall RPC.
+	// RMProxyCheckToolCallProcedure is the procedure name of the RMProxy's CheckToolCall RPC.
 	RMProxyCheckToolCallProcedure = "/RMProxy/CheckToolCall"
-	// RMProxyProxyHTTPProcedure is the fully-qualified name of the RMProxy's ProxyHTTP RPC.
+	// RMProxyProxyHTTPProcedure is the procedure name of the RMProxy's ProxyHTTP RPC.
 	RMProxyProxyHTTPProcedure = "/RMProxy/ProxyHTTP"
+)
+
+var (
+	rMProxyCheckToolCallSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     sasypb.File_sasy_reference_monitor_proto.Services().ByName("RMProxy").Methods().ByName("CheckToolCall"),
+			Procedure:  RMProxyCheckToolCallProcedure,
+		}
+	})
+	rMProxyProxyHTTPSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeBidi,
+			Schema:     sasypb.File_sasy_reference_monitor_proto.Services().ByName("RMProxy").Methods().ByName("ProxyHTTP"),
+			Procedure:  RMProxyProxyHTTPProcedure,
+		}
+	})
 )
 
 // RMProxyClient is a client for the RMProxy service.
 type RMProxyClient interface {
 	CheckToolCall(context.Context, *sasypb.ToolCallRequest) (*sasypb.ToolCallResponse, error)
 	// One request; the first response has the status and headers, and the rest the body.
-	ProxyHTTP(context.Context) (*connect.BidiStreamForClientSimple[sasypb.ProxyRequest, sasypb.ProxyResponse], error)
+	ProxyHTTP(context.Context) (RMProxyProxyHTTPClientStream, error)
 }
 
-// NewRMProxyClient constructs a client for the RMProxy service. By default, it uses the Connect
-// protocol with the binary Protobuf Codec, asks for gzipped responses, and sends uncompressed
-// requests. To use the gRPC or gRPC-Web protocols, supply the connect.WithGRPC() or
-// connect.WithGRPCWeb() options.
-//
-// The URL supplied here should be the base URL for the Connect or gRPC server (for example,
-// http://api.acme.com or https://acme.com/grpc).
-func NewRMProxyClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) RMProxyClient {
-	baseURL = strings.TrimRight(baseURL, "/")
-	rMProxyMethods := sasypb.File_sasy_reference_monitor_proto.Services().ByName("RMProxy").Methods()
-	return &rMProxyClient{
-		checkToolCall: connect.NewClient[sasypb.ToolCallRequest, sasypb.ToolCallResponse](
-			httpClient,
-			baseURL+RMProxyCheckToolCallProcedure,
-			connect.WithSchema(rMProxyMethods.ByName("CheckToolCall")),
-			connect.WithClientOptions(opts...),
-		),
-		proxyHTTP: connect.NewClient[sasypb.ProxyRequest, sasypb.ProxyResponse](
-			httpClient,
-			baseURL+RMProxyProxyHTTPProcedure,
-			connect.WithSchema(rMProxyMethods.ByName("ProxyHTTP")),
-			connect.WithClientOptions(opts...),
-		),
+// NewRMProxyClient constructs a client for the RMProxy service. Multiple service clients may share
+// a single connect.Client.
+func NewRMProxyClient(client *connect.Client) RMProxyClient {
+	return &rMProxyClient{client: client}
+}
+
+// RMProxyProxyHTTPClientStream is the client stream for the RMProxy's ProxyHTTP RPC.
+type RMProxyProxyHTTPClientStream struct {
+	stream connect.ClientStream
+}
+
+// SendHeaders opens the stream and flushes the request headers without a message. The first Send or
+// Receive does this implicitly.
+func (s RMProxyProxyHTTPClientStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a request message to the server.
+func (s RMProxyProxyHTTPClientStream) Send(req *sasypb.ProxyRequest) error {
+	return s.stream.Send(req)
+}
+
+// CloseSend closes the request side of the stream.
+func (s RMProxyProxyHTTPClientStream) CloseSend() error {
+	return s.stream.CloseSend()
+}
+
+// Receive returns the next response message from the server.
+func (s RMProxyProxyHTTPClientStream) Receive() (*sasypb.ProxyResponse, error) {
+	var res sasypb.ProxyResponse
+	if err := s.stream.Receive(&res); err != nil {
+		return nil, err
 	}
+	return &res, nil
 }
 
-// rMProxyClient implements RMProxyClient.
-type rMProxyClient struct {
-	checkToolCall *connect.Client[sasypb.ToolCallRequest, sasypb.ToolCallResponse]
-	proxyHTTP     *connect.Client[sasypb.ProxyRequest, sasypb.ProxyResponse]
-}
-
-// CheckToolCall calls RMProxy.CheckToolCall.
-func (c *rMProxyClient) CheckToolCall(ctx context.Context, req *sasypb.ToolCallRequest) (*sasypb.ToolCallResponse, error) {
-	response, err := c.checkToolCall.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ProxyHTTP calls RMProxy.ProxyHTTP.
-func (c *rMProxyClient) ProxyHTTP(ctx context.Context) (*connect.BidiStreamForClientSimple[sasypb.ProxyRequest, sasypb.ProxyResponse], error) {
-	return c.proxyHTTP.CallBidiStreamSimple(ctx)
+// Close releases the stream's resources. It is idempotent and is typically deferred to clean up a
+// stream abandoned before io.EOF.
+func (s RMProxyProxyHTTPClientStream) Close() error {
+	return s.stream.Close()
 }
 
 // RMProxyHandler is an implementation of the RMProxy service.
 type RMProxyHandler interface {
 	CheckToolCall(context.Context, *sasypb.ToolCallRequest) (*sasypb.ToolCallResponse, error)
 	// One request; the first response has the status and headers, and the rest the body.
-	ProxyHTTP(context.Context, *connect.BidiStream[sasypb.ProxyRequest, sasypb.ProxyResponse]) error
+	ProxyHTTP(context.Context, RMProxyProxyHTTPServerStream) error
 }
 
-// NewRMProxyHandler builds an HTTP handler from the service implementation. It returns the path on
-// which to mount the handler and the handler itself.
-//
-// By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
-// and JSON codecs. They also support gzip compression.
-func NewRMProxyHandler(svc RMProxyHandler, opts ...connect.HandlerOption) (string, http.Handler) {
-	rMProxyMethods := sasypb.File_sasy_reference_monitor_proto.Services().ByName("RMProxy").Methods()
-	rMProxyCheckToolCallHandler := connect.NewUnaryHandlerSimple(
-		RMProxyCheckToolCallProcedure,
-		svc.CheckToolCall,
-		connect.WithSchema(rMProxyMethods.ByName("CheckToolCall")),
-		connect.WithHandlerOptions(opts...),
+// RegisterRMProxyHandler registers svc as the RMProxy implementation on server.
+func RegisterRMProxyHandler(server *connect.Server, svc RMProxyHandler) {
+	adapter := rMProxyHandler{svc: svc}
+	server.Register(
+		connect.Method{Spec: rMProxyCheckToolCallSpec(), Handler: adapter.checkToolCall},
+		connect.Method{Spec: rMProxyProxyHTTPSpec(), Handler: adapter.proxyHTTP},
 	)
-	rMProxyProxyHTTPHandler := connect.NewBidiStreamHandler(
-		RMProxyProxyHTTPProcedure,
-		svc.ProxyHTTP,
-		connect.WithSchema(rMProxyMethods.ByName("ProxyHTTP")),
-		connect.WithHandlerOptions(opts...),
-	)
-	return "/RMProxy/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case RMProxyCheckToolCallProcedure:
-			rMProxyCheckToolCallHandler.ServeHTTP(w, r)
-		case RMProxyProxyHTTPProcedure:
-			rMProxyProxyHTTPHandler.ServeHTTP(w, r)
-		default:
-			http.NotFound(w, r)
-		}
-	})
+}
+
+// RMProxyProxyHTTPServerStream is the server stream for the RMProxy's ProxyHTTP RPC.
+type RMProxyProxyHTTPServerStream struct {
+	stream connect.ServerStream
+}
+
+// Receive returns the next request message from the client.
+func (s RMProxyProxyHTTPServerStream) Receive() (*sasypb.ProxyRequest, error) {
+	var req sasypb.ProxyRequest
+	if err := s.stream.Receive(&req); err != nil {
+		return nil, err
+	}
+	return &req, nil
+}
+
+// SendHeaders flushes the response headers without a message. The first Send does this implicitly.
+func (s RMProxyProxyHTTPServerStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a response message to the client.
+func (s RMProxyProxyHTTPServerStream) Send(res *sasypb.ProxyResponse) error {
+	return s.stream.Send(res)
 }
 
 // UnimplementedRMProxyHandler returns CodeUnimplemented from all methods.
 type UnimplementedRMProxyHandler struct{}
 
 func (UnimplementedRMProxyHandler) CheckToolCall(context.Context, *sasypb.ToolCallRequest) (*sasypb.ToolCallResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("RMProxy.CheckToolCall is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "RMProxy.CheckToolCall is not implemented")
 }
 
-func (UnimplementedRMProxyHandler) ProxyHTTP(context.Context, *connect.BidiStream[sasypb.ProxyRequest, sasypb.ProxyResponse]) error {
-	return connect.NewError(connect.CodeUnimplemented, errors.New("RMProxy.ProxyHTTP is not implemented"))
+func (UnimplementedRMProxyHandler) ProxyHTTP(context.Context, RMProxyProxyHTTPServerStream) error {
+	return connect.NewError(connect.CodeUnimplemented, "RMProxy.ProxyHTTP is not implemented")
+}
+
+type rMProxyClient struct {
+	client *connect.Client
+}
+
+func (c *rMProxyClient) CheckToolCall(ctx context.Context, req *sasypb.ToolCallRequest) (*sasypb.ToolCallResponse, error) {
+	var res sasypb.ToolCallResponse
+	if err := c.client.CallUnary(ctx, rMProxyCheckToolCallSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *rMProxyClient) ProxyHTTP(ctx context.Context) (RMProxyProxyHTTPClientStream, error) {
+	stream, err := c.client.CallClientStream(ctx, rMProxyProxyHTTPSpec())
+	if err != nil {
+		return RMProxyProxyHTTPClientStream{}, err
+	}
+	return RMProxyProxyHTTPClientStream{stream: stream}, nil
+}
+
+type rMProxyHandler struct{ svc RMProxyHandler }
+
+func (h rMProxyHandler) checkToolCall(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req sasypb.ToolCallRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.CheckToolCall(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h rMProxyHandler) proxyHTTP(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	return h.svc.ProxyHTTP(ctx, RMProxyProxyHTTPServerStream{stream: stream})
 }

@@ -5,57 +5,111 @@
 package forebearv1connect
 
 import (
-	connect "connectrpc.com/connect"
+	connect "connectrpc.com/connect/v2"
 	context "context"
-	errors "errors"
 	v1 "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
-	http "net/http"
-	strings "strings"
+	sync "sync"
 )
-
-// This is a compile-time assertion to ensure that this generated file and the connect package are
-// compatible. If you get a compiler error that this constant is not defined, this code was
-// generated with a version of connect newer than the one compiled into your binary. You can fix the
-// problem by either regenerating this code with an older version of connect or updating the connect
-// version compiled into your binary.
-const _ = connect.IsAtLeastVersion1_13_0
 
 const (
 	// AdminServiceName is the fully-qualified name of the AdminService service.
 	AdminServiceName = "forebear.v1.AdminService"
 )
 
-// These constants are the fully-qualified names of the RPCs defined in this package. They're
-// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+// These constants are the procedure names of the RPCs defined in this package. They're exposed at
+// runtime as Spec.Procedure and as the final two segments of the HTTP route.
 //
 // Note that these are different from the fully-qualified method names used by
 // google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
 // reflection-formatted method names, remove the leading slash and convert the remaining slash to a
 // period.
 const (
-	// AdminServiceGetIdentityProcedure is the fully-qualified name of the AdminService's GetIdentity
-	// RPC.
+	// AdminServiceGetIdentityProcedure is the procedure name of the AdminService's GetIdentity RPC.
 	AdminServiceGetIdentityProcedure = "/forebear.v1.AdminService/GetIdentity"
-	// AdminServiceCreateKeyProcedure is the fully-qualified name of the AdminService's CreateKey RPC.
+	// AdminServiceCreateKeyProcedure is the procedure name of the AdminService's CreateKey RPC.
 	AdminServiceCreateKeyProcedure = "/forebear.v1.AdminService/CreateKey"
-	// AdminServiceListKeysProcedure is the fully-qualified name of the AdminService's ListKeys RPC.
+	// AdminServiceListKeysProcedure is the procedure name of the AdminService's ListKeys RPC.
 	AdminServiceListKeysProcedure = "/forebear.v1.AdminService/ListKeys"
-	// AdminServiceRevokeKeyProcedure is the fully-qualified name of the AdminService's RevokeKey RPC.
+	// AdminServiceRevokeKeyProcedure is the procedure name of the AdminService's RevokeKey RPC.
 	AdminServiceRevokeKeyProcedure = "/forebear.v1.AdminService/RevokeKey"
-	// AdminServicePutCredentialProcedure is the fully-qualified name of the AdminService's
-	// PutCredential RPC.
+	// AdminServicePutCredentialProcedure is the procedure name of the AdminService's PutCredential RPC.
 	AdminServicePutCredentialProcedure = "/forebear.v1.AdminService/PutCredential"
-	// AdminServiceListCredentialsProcedure is the fully-qualified name of the AdminService's
-	// ListCredentials RPC.
+	// AdminServiceListCredentialsProcedure is the procedure name of the AdminService's ListCredentials
+	// RPC.
 	AdminServiceListCredentialsProcedure = "/forebear.v1.AdminService/ListCredentials"
-	// AdminServiceDeleteCredentialProcedure is the fully-qualified name of the AdminService's
+	// AdminServiceDeleteCredentialProcedure is the procedure name of the AdminService's
 	// DeleteCredential RPC.
 	AdminServiceDeleteCredentialProcedure = "/forebear.v1.AdminService/DeleteCredential"
-	// AdminServiceVerifyAuditProcedure is the fully-qualified name of the AdminService's VerifyAudit
-	// RPC.
+	// AdminServiceVerifyAuditProcedure is the procedure name of the AdminService's VerifyAudit RPC.
 	AdminServiceVerifyAuditProcedure = "/forebear.v1.AdminService/VerifyAudit"
-	// AdminServiceBackupProcedure is the fully-qualified name of the AdminService's Backup RPC.
+	// AdminServiceBackupProcedure is the procedure name of the AdminService's Backup RPC.
 	AdminServiceBackupProcedure = "/forebear.v1.AdminService/Backup"
+)
+
+var (
+	adminServiceGetIdentitySpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("GetIdentity"),
+			Procedure:  AdminServiceGetIdentityProcedure,
+		}
+	})
+	adminServiceCreateKeySpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("CreateKey"),
+			Procedure:  AdminServiceCreateKeyProcedure,
+		}
+	})
+	adminServiceListKeysSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("ListKeys"),
+			Procedure:  AdminServiceListKeysProcedure,
+		}
+	})
+	adminServiceRevokeKeySpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("RevokeKey"),
+			Procedure:  AdminServiceRevokeKeyProcedure,
+		}
+	})
+	adminServicePutCredentialSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("PutCredential"),
+			Procedure:  AdminServicePutCredentialProcedure,
+		}
+	})
+	adminServiceListCredentialsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("ListCredentials"),
+			Procedure:  AdminServiceListCredentialsProcedure,
+		}
+	})
+	adminServiceDeleteCredentialSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("DeleteCredential"),
+			Procedure:  AdminServiceDeleteCredentialProcedure,
+		}
+	})
+	adminServiceVerifyAuditSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("VerifyAudit"),
+			Procedure:  AdminServiceVerifyAuditProcedure,
+		}
+	})
+	adminServiceBackupSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeServer,
+			Schema:     v1.File_forebear_v1_admin_proto.Services().ByName("AdminService").Methods().ByName("Backup"),
+			Procedure:  AdminServiceBackupProcedure,
+		}
+	})
 )
 
 // AdminServiceClient is a client for the forebear.v1.AdminService service.
@@ -73,165 +127,33 @@ type AdminServiceClient interface {
 	// Checks a session's hash chain. A broken chain is a response, not an error.
 	VerifyAudit(context.Context, *v1.VerifyAuditRequest) (*v1.VerifyAuditResponse, error)
 	// Streams a consistent copy of the whole store, for `forebear restore`.
-	Backup(context.Context, *v1.BackupRequest) (*connect.ServerStreamForClient[v1.BackupResponse], error)
+	Backup(context.Context, *v1.BackupRequest) (AdminServiceBackupClientStream, error)
 }
 
-// NewAdminServiceClient constructs a client for the forebear.v1.AdminService service. By default,
-// it uses the Connect protocol with the binary Protobuf Codec, asks for gzipped responses, and
-// sends uncompressed requests. To use the gRPC or gRPC-Web protocols, supply the connect.WithGRPC()
-// or connect.WithGRPCWeb() options.
-//
-// The URL supplied here should be the base URL for the Connect or gRPC server (for example,
-// http://api.acme.com or https://acme.com/grpc).
-func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) AdminServiceClient {
-	baseURL = strings.TrimRight(baseURL, "/")
-	adminServiceMethods := v1.File_forebear_v1_admin_proto.Services().ByName("AdminService").Methods()
-	return &adminServiceClient{
-		getIdentity: connect.NewClient[v1.GetIdentityRequest, v1.GetIdentityResponse](
-			httpClient,
-			baseURL+AdminServiceGetIdentityProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("GetIdentity")),
-			connect.WithClientOptions(opts...),
-		),
-		createKey: connect.NewClient[v1.CreateKeyRequest, v1.CreateKeyResponse](
-			httpClient,
-			baseURL+AdminServiceCreateKeyProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("CreateKey")),
-			connect.WithClientOptions(opts...),
-		),
-		listKeys: connect.NewClient[v1.ListKeysRequest, v1.ListKeysResponse](
-			httpClient,
-			baseURL+AdminServiceListKeysProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("ListKeys")),
-			connect.WithClientOptions(opts...),
-		),
-		revokeKey: connect.NewClient[v1.RevokeKeyRequest, v1.RevokeKeyResponse](
-			httpClient,
-			baseURL+AdminServiceRevokeKeyProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("RevokeKey")),
-			connect.WithClientOptions(opts...),
-		),
-		putCredential: connect.NewClient[v1.PutCredentialRequest, v1.PutCredentialResponse](
-			httpClient,
-			baseURL+AdminServicePutCredentialProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("PutCredential")),
-			connect.WithClientOptions(opts...),
-		),
-		listCredentials: connect.NewClient[v1.ListCredentialsRequest, v1.ListCredentialsResponse](
-			httpClient,
-			baseURL+AdminServiceListCredentialsProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("ListCredentials")),
-			connect.WithClientOptions(opts...),
-		),
-		deleteCredential: connect.NewClient[v1.DeleteCredentialRequest, v1.DeleteCredentialResponse](
-			httpClient,
-			baseURL+AdminServiceDeleteCredentialProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("DeleteCredential")),
-			connect.WithClientOptions(opts...),
-		),
-		verifyAudit: connect.NewClient[v1.VerifyAuditRequest, v1.VerifyAuditResponse](
-			httpClient,
-			baseURL+AdminServiceVerifyAuditProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("VerifyAudit")),
-			connect.WithClientOptions(opts...),
-		),
-		backup: connect.NewClient[v1.BackupRequest, v1.BackupResponse](
-			httpClient,
-			baseURL+AdminServiceBackupProcedure,
-			connect.WithSchema(adminServiceMethods.ByName("Backup")),
-			connect.WithClientOptions(opts...),
-		),
+// NewAdminServiceClient constructs a client for the forebear.v1.AdminService service. Multiple
+// service clients may share a single connect.Client.
+func NewAdminServiceClient(client *connect.Client) AdminServiceClient {
+	return &adminServiceClient{client: client}
+}
+
+// AdminServiceBackupClientStream is the client stream for the AdminService's Backup RPC.
+type AdminServiceBackupClientStream struct {
+	stream connect.ClientStream
+}
+
+// Receive returns the next response message from the server.
+func (s AdminServiceBackupClientStream) Receive() (*v1.BackupResponse, error) {
+	var res v1.BackupResponse
+	if err := s.stream.Receive(&res); err != nil {
+		return nil, err
 	}
+	return &res, nil
 }
 
-// adminServiceClient implements AdminServiceClient.
-type adminServiceClient struct {
-	getIdentity      *connect.Client[v1.GetIdentityRequest, v1.GetIdentityResponse]
-	createKey        *connect.Client[v1.CreateKeyRequest, v1.CreateKeyResponse]
-	listKeys         *connect.Client[v1.ListKeysRequest, v1.ListKeysResponse]
-	revokeKey        *connect.Client[v1.RevokeKeyRequest, v1.RevokeKeyResponse]
-	putCredential    *connect.Client[v1.PutCredentialRequest, v1.PutCredentialResponse]
-	listCredentials  *connect.Client[v1.ListCredentialsRequest, v1.ListCredentialsResponse]
-	deleteCredential *connect.Client[v1.DeleteCredentialRequest, v1.DeleteCredentialResponse]
-	verifyAudit      *connect.Client[v1.VerifyAuditRequest, v1.VerifyAuditResponse]
-	backup           *connect.Client[v1.BackupRequest, v1.BackupResponse]
-}
-
-// GetIdentity calls forebear.v1.AdminService.GetIdentity.
-func (c *adminServiceClient) GetIdentity(ctx context.Context, req *v1.GetIdentityRequest) (*v1.GetIdentityResponse, error) {
-	response, err := c.getIdentity.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// CreateKey calls forebear.v1.AdminService.CreateKey.
-func (c *adminServiceClient) CreateKey(ctx context.Context, req *v1.CreateKeyRequest) (*v1.CreateKeyResponse, error) {
-	response, err := c.createKey.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ListKeys calls forebear.v1.AdminService.ListKeys.
-func (c *adminServiceClient) ListKeys(ctx context.Context, req *v1.ListKeysRequest) (*v1.ListKeysResponse, error) {
-	response, err := c.listKeys.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// RevokeKey calls forebear.v1.AdminService.RevokeKey.
-func (c *adminServiceClient) RevokeKey(ctx context.Context, req *v1.RevokeKeyRequest) (*v1.RevokeKeyResponse, error) {
-	response, err := c.revokeKey.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// PutCredential calls forebear.v1.AdminService.PutCredential.
-func (c *adminServiceClient) PutCredential(ctx context.Context, req *v1.PutCredentialRequest) (*v1.PutCredentialResponse, error) {
-	response, err := c.putCredential.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ListCredentials calls forebear.v1.AdminService.ListCredentials.
-func (c *adminServiceClient) ListCredentials(ctx context.Context, req *v1.ListCredentialsRequest) (*v1.ListCredentialsResponse, error) {
-	response, err := c.listCredentials.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// DeleteCredential calls forebear.v1.AdminService.DeleteCredential.
-func (c *adminServiceClient) DeleteCredential(ctx context.Context, req *v1.DeleteCredentialRequest) (*v1.DeleteCredentialResponse, error) {
-	response, err := c.deleteCredential.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// VerifyAudit calls forebear.v1.AdminService.VerifyAudit.
-func (c *adminServiceClient) VerifyAudit(ctx context.Context, req *v1.VerifyAuditRequest) (*v1.VerifyAuditResponse, error) {
-	response, err := c.verifyAudit.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// Backup calls forebear.v1.AdminService.Backup.
-func (c *adminServiceClient) Backup(ctx context.Context, req *v1.BackupRequest) (*connect.ServerStreamForClient[v1.BackupResponse], error) {
-	return c.backup.CallServerStream(ctx, connect.NewRequest(req))
+// Close releases the stream's resources. It is idempotent and is typically deferred to clean up a
+// stream abandoned before io.EOF.
+func (s AdminServiceBackupClientStream) Close() error {
+	return s.stream.Close()
 }
 
 // AdminServiceHandler is an implementation of the forebear.v1.AdminService service.
@@ -249,131 +171,258 @@ type AdminServiceHandler interface {
 	// Checks a session's hash chain. A broken chain is a response, not an error.
 	VerifyAudit(context.Context, *v1.VerifyAuditRequest) (*v1.VerifyAuditResponse, error)
 	// Streams a consistent copy of the whole store, for `forebear restore`.
-	Backup(context.Context, *v1.BackupRequest, *connect.ServerStream[v1.BackupResponse]) error
+	Backup(context.Context, *v1.BackupRequest, AdminServiceBackupServerStream) error
 }
 
-// NewAdminServiceHandler builds an HTTP handler from the service implementation. It returns the
-// path on which to mount the handler and the handler itself.
-//
-// By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
-// and JSON codecs. They also support gzip compression.
-func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
-	adminServiceMethods := v1.File_forebear_v1_admin_proto.Services().ByName("AdminService").Methods()
-	adminServiceGetIdentityHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceGetIdentityProcedure,
-		svc.GetIdentity,
-		connect.WithSchema(adminServiceMethods.ByName("GetIdentity")),
-		connect.WithHandlerOptions(opts...),
+// RegisterAdminServiceHandler registers svc as the forebear.v1.AdminService implementation on
+// server.
+func RegisterAdminServiceHandler(server *connect.Server, svc AdminServiceHandler) {
+	adapter := adminServiceHandler{svc: svc}
+	server.Register(
+		connect.Method{Spec: adminServiceGetIdentitySpec(), Handler: adapter.getIdentity},
+		connect.Method{Spec: adminServiceCreateKeySpec(), Handler: adapter.createKey},
+		connect.Method{Spec: adminServiceListKeysSpec(), Handler: adapter.listKeys},
+		connect.Method{Spec: adminServiceRevokeKeySpec(), Handler: adapter.revokeKey},
+		connect.Method{Spec: adminServicePutCredentialSpec(), Handler: adapter.putCredential},
+		connect.Method{Spec: adminServiceListCredentialsSpec(), Handler: adapter.listCredentials},
+		connect.Method{Spec: adminServiceDeleteCredentialSpec(), Handler: adapter.deleteCredential},
+		connect.Method{Spec: adminServiceVerifyAuditSpec(), Handler: adapter.verifyAudit},
+		connect.Method{Spec: adminServiceBackupSpec(), Handler: adapter.backup},
 	)
-	adminServiceCreateKeyHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceCreateKeyProcedure,
-		svc.CreateKey,
-		connect.WithSchema(adminServiceMethods.ByName("CreateKey")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceListKeysHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceListKeysProcedure,
-		svc.ListKeys,
-		connect.WithSchema(adminServiceMethods.ByName("ListKeys")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceRevokeKeyHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceRevokeKeyProcedure,
-		svc.RevokeKey,
-		connect.WithSchema(adminServiceMethods.ByName("RevokeKey")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServicePutCredentialHandler := connect.NewUnaryHandlerSimple(
-		AdminServicePutCredentialProcedure,
-		svc.PutCredential,
-		connect.WithSchema(adminServiceMethods.ByName("PutCredential")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceListCredentialsHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceListCredentialsProcedure,
-		svc.ListCredentials,
-		connect.WithSchema(adminServiceMethods.ByName("ListCredentials")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceDeleteCredentialHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceDeleteCredentialProcedure,
-		svc.DeleteCredential,
-		connect.WithSchema(adminServiceMethods.ByName("DeleteCredential")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceVerifyAuditHandler := connect.NewUnaryHandlerSimple(
-		AdminServiceVerifyAuditProcedure,
-		svc.VerifyAudit,
-		connect.WithSchema(adminServiceMethods.ByName("VerifyAudit")),
-		connect.WithHandlerOptions(opts...),
-	)
-	adminServiceBackupHandler := connect.NewServerStreamHandlerSimple(
-		AdminServiceBackupProcedure,
-		svc.Backup,
-		connect.WithSchema(adminServiceMethods.ByName("Backup")),
-		connect.WithHandlerOptions(opts...),
-	)
-	return "/forebear.v1.AdminService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case AdminServiceGetIdentityProcedure:
-			adminServiceGetIdentityHandler.ServeHTTP(w, r)
-		case AdminServiceCreateKeyProcedure:
-			adminServiceCreateKeyHandler.ServeHTTP(w, r)
-		case AdminServiceListKeysProcedure:
-			adminServiceListKeysHandler.ServeHTTP(w, r)
-		case AdminServiceRevokeKeyProcedure:
-			adminServiceRevokeKeyHandler.ServeHTTP(w, r)
-		case AdminServicePutCredentialProcedure:
-			adminServicePutCredentialHandler.ServeHTTP(w, r)
-		case AdminServiceListCredentialsProcedure:
-			adminServiceListCredentialsHandler.ServeHTTP(w, r)
-		case AdminServiceDeleteCredentialProcedure:
-			adminServiceDeleteCredentialHandler.ServeHTTP(w, r)
-		case AdminServiceVerifyAuditProcedure:
-			adminServiceVerifyAuditHandler.ServeHTTP(w, r)
-		case AdminServiceBackupProcedure:
-			adminServiceBackupHandler.ServeHTTP(w, r)
-		default:
-			http.NotFound(w, r)
-		}
-	})
+}
+
+// AdminServiceBackupServerStream is the server stream for the AdminService's Backup RPC.
+type AdminServiceBackupServerStream struct {
+	stream connect.ServerStream
+}
+
+// SendHeaders flushes the response headers without a message. The first Send does this implicitly.
+func (s AdminServiceBackupServerStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a response message to the client.
+func (s AdminServiceBackupServerStream) Send(res *v1.BackupResponse) error {
+	return s.stream.Send(res)
 }
 
 // UnimplementedAdminServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedAdminServiceHandler struct{}
 
 func (UnimplementedAdminServiceHandler) GetIdentity(context.Context, *v1.GetIdentityRequest) (*v1.GetIdentityResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.AdminService.GetIdentity is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.AdminService.GetIdentity is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) CreateKey(context.Context, *v1.CreateKeyRequest) (*v1.CreateKeyResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.AdminService.CreateKey is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.AdminService.CreateKey is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) ListKeys(context.Context, *v1.ListKeysRequest) (*v1.ListKeysResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.AdminService.ListKeys is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.AdminService.ListKeys is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) RevokeKey(context.Context, *v1.RevokeKeyRequest) (*v1.RevokeKeyResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.AdminService.RevokeKey is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.AdminService.RevokeKey is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) PutCredential(context.Context, *v1.PutCredentialRequest) (*v1.PutCredentialResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.AdminService.PutCredential is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.AdminService.PutCredential is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) ListCredentials(context.Context, *v1.ListCredentialsRequest) (*v1.ListCredentialsResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.AdminService.ListCredentials is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.AdminService.ListCredentials is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) DeleteCredential(context.Context, *v1.DeleteCredentialRequest) (*v1.DeleteCredentialResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.AdminService.DeleteCredential is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.AdminService.DeleteCredential is not implemented")
 }
 
 func (UnimplementedAdminServiceHandler) VerifyAudit(context.Context, *v1.VerifyAuditRequest) (*v1.VerifyAuditResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.AdminService.VerifyAudit is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.AdminService.VerifyAudit is not implemented")
 }
 
-func (UnimplementedAdminServiceHandler) Backup(context.Context, *v1.BackupRequest, *connect.ServerStream[v1.BackupResponse]) error {
-	return connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.AdminService.Backup is not implemented"))
+func (UnimplementedAdminServiceHandler) Backup(context.Context, *v1.BackupRequest, AdminServiceBackupServerStream) error {
+	return connect.NewError(connect.CodeUnimplemented, "forebear.v1.AdminService.Backup is not implemented")
+}
+
+type adminServiceClient struct {
+	client *connect.Client
+}
+
+func (c *adminServiceClient) GetIdentity(ctx context.Context, req *v1.GetIdentityRequest) (*v1.GetIdentityResponse, error) {
+	var res v1.GetIdentityResponse
+	if err := c.client.CallUnary(ctx, adminServiceGetIdentitySpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) CreateKey(ctx context.Context, req *v1.CreateKeyRequest) (*v1.CreateKeyResponse, error) {
+	var res v1.CreateKeyResponse
+	if err := c.client.CallUnary(ctx, adminServiceCreateKeySpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) ListKeys(ctx context.Context, req *v1.ListKeysRequest) (*v1.ListKeysResponse, error) {
+	var res v1.ListKeysResponse
+	if err := c.client.CallUnary(ctx, adminServiceListKeysSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) RevokeKey(ctx context.Context, req *v1.RevokeKeyRequest) (*v1.RevokeKeyResponse, error) {
+	var res v1.RevokeKeyResponse
+	if err := c.client.CallUnary(ctx, adminServiceRevokeKeySpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) PutCredential(ctx context.Context, req *v1.PutCredentialRequest) (*v1.PutCredentialResponse, error) {
+	var res v1.PutCredentialResponse
+	if err := c.client.CallUnary(ctx, adminServicePutCredentialSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) ListCredentials(ctx context.Context, req *v1.ListCredentialsRequest) (*v1.ListCredentialsResponse, error) {
+	var res v1.ListCredentialsResponse
+	if err := c.client.CallUnary(ctx, adminServiceListCredentialsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) DeleteCredential(ctx context.Context, req *v1.DeleteCredentialRequest) (*v1.DeleteCredentialResponse, error) {
+	var res v1.DeleteCredentialResponse
+	if err := c.client.CallUnary(ctx, adminServiceDeleteCredentialSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) VerifyAudit(ctx context.Context, req *v1.VerifyAuditRequest) (*v1.VerifyAuditResponse, error) {
+	var res v1.VerifyAuditResponse
+	if err := c.client.CallUnary(ctx, adminServiceVerifyAuditSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *adminServiceClient) Backup(ctx context.Context, req *v1.BackupRequest) (AdminServiceBackupClientStream, error) {
+	stream, err := c.client.CallServerStream(ctx, adminServiceBackupSpec(), req)
+	if err != nil {
+		return AdminServiceBackupClientStream{}, err
+	}
+	return AdminServiceBackupClientStream{stream: stream}, nil
+}
+
+type adminServiceHandler struct{ svc AdminServiceHandler }
+
+func (h adminServiceHandler) getIdentity(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetIdentityRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetIdentity(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) createKey(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.CreateKeyRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.CreateKey(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) listKeys(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ListKeysRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListKeys(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) revokeKey(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.RevokeKeyRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.RevokeKey(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) putCredential(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.PutCredentialRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.PutCredential(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) listCredentials(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ListCredentialsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListCredentials(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) deleteCredential(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.DeleteCredentialRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.DeleteCredential(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) verifyAudit(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.VerifyAuditRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.VerifyAudit(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h adminServiceHandler) backup(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.BackupRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	return h.svc.Backup(ctx, &req, AdminServiceBackupServerStream{stream: stream})
 }

@@ -5,43 +5,58 @@
 package forebearv1connect
 
 import (
-	connect "connectrpc.com/connect"
+	connect "connectrpc.com/connect/v2"
 	context "context"
-	errors "errors"
 	v1 "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
-	http "net/http"
-	strings "strings"
+	sync "sync"
 )
-
-// This is a compile-time assertion to ensure that this generated file and the connect package are
-// compatible. If you get a compiler error that this constant is not defined, this code was
-// generated with a version of connect newer than the one compiled into your binary. You can fix the
-// problem by either regenerating this code with an older version of connect or updating the connect
-// version compiled into your binary.
-const _ = connect.IsAtLeastVersion1_13_0
 
 const (
 	// ApprovalServiceName is the fully-qualified name of the ApprovalService service.
 	ApprovalServiceName = "forebear.v1.ApprovalService"
 )
 
-// These constants are the fully-qualified names of the RPCs defined in this package. They're
-// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+// These constants are the procedure names of the RPCs defined in this package. They're exposed at
+// runtime as Spec.Procedure and as the final two segments of the HTTP route.
 //
 // Note that these are different from the fully-qualified method names used by
 // google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
 // reflection-formatted method names, remove the leading slash and convert the remaining slash to a
 // period.
 const (
-	// ApprovalServiceListApprovalsProcedure is the fully-qualified name of the ApprovalService's
+	// ApprovalServiceListApprovalsProcedure is the procedure name of the ApprovalService's
 	// ListApprovals RPC.
 	ApprovalServiceListApprovalsProcedure = "/forebear.v1.ApprovalService/ListApprovals"
-	// ApprovalServiceGetApprovalProcedure is the fully-qualified name of the ApprovalService's
-	// GetApproval RPC.
+	// ApprovalServiceGetApprovalProcedure is the procedure name of the ApprovalService's GetApproval
+	// RPC.
 	ApprovalServiceGetApprovalProcedure = "/forebear.v1.ApprovalService/GetApproval"
-	// ApprovalServiceSettleApprovalProcedure is the fully-qualified name of the ApprovalService's
+	// ApprovalServiceSettleApprovalProcedure is the procedure name of the ApprovalService's
 	// SettleApproval RPC.
 	ApprovalServiceSettleApprovalProcedure = "/forebear.v1.ApprovalService/SettleApproval"
+)
+
+var (
+	approvalServiceListApprovalsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_approval_proto.Services().ByName("ApprovalService").Methods().ByName("ListApprovals"),
+			Procedure:  ApprovalServiceListApprovalsProcedure,
+		}
+	})
+	approvalServiceGetApprovalSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_approval_proto.Services().ByName("ApprovalService").Methods().ByName("GetApproval"),
+			Procedure:  ApprovalServiceGetApprovalProcedure,
+		}
+	})
+	approvalServiceSettleApprovalSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_approval_proto.Services().ByName("ApprovalService").Methods().ByName("SettleApproval"),
+			Procedure:  ApprovalServiceSettleApprovalProcedure,
+		}
+	})
 )
 
 // ApprovalServiceClient is a client for the forebear.v1.ApprovalService service.
@@ -53,70 +68,10 @@ type ApprovalServiceClient interface {
 	SettleApproval(context.Context, *v1.SettleApprovalRequest) (*v1.SettleApprovalResponse, error)
 }
 
-// NewApprovalServiceClient constructs a client for the forebear.v1.ApprovalService service. By
-// default, it uses the Connect protocol with the binary Protobuf Codec, asks for gzipped responses,
-// and sends uncompressed requests. To use the gRPC or gRPC-Web protocols, supply the
-// connect.WithGRPC() or connect.WithGRPCWeb() options.
-//
-// The URL supplied here should be the base URL for the Connect or gRPC server (for example,
-// http://api.acme.com or https://acme.com/grpc).
-func NewApprovalServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) ApprovalServiceClient {
-	baseURL = strings.TrimRight(baseURL, "/")
-	approvalServiceMethods := v1.File_forebear_v1_approval_proto.Services().ByName("ApprovalService").Methods()
-	return &approvalServiceClient{
-		listApprovals: connect.NewClient[v1.ListApprovalsRequest, v1.ListApprovalsResponse](
-			httpClient,
-			baseURL+ApprovalServiceListApprovalsProcedure,
-			connect.WithSchema(approvalServiceMethods.ByName("ListApprovals")),
-			connect.WithClientOptions(opts...),
-		),
-		getApproval: connect.NewClient[v1.GetApprovalRequest, v1.GetApprovalResponse](
-			httpClient,
-			baseURL+ApprovalServiceGetApprovalProcedure,
-			connect.WithSchema(approvalServiceMethods.ByName("GetApproval")),
-			connect.WithClientOptions(opts...),
-		),
-		settleApproval: connect.NewClient[v1.SettleApprovalRequest, v1.SettleApprovalResponse](
-			httpClient,
-			baseURL+ApprovalServiceSettleApprovalProcedure,
-			connect.WithSchema(approvalServiceMethods.ByName("SettleApproval")),
-			connect.WithClientOptions(opts...),
-		),
-	}
-}
-
-// approvalServiceClient implements ApprovalServiceClient.
-type approvalServiceClient struct {
-	listApprovals  *connect.Client[v1.ListApprovalsRequest, v1.ListApprovalsResponse]
-	getApproval    *connect.Client[v1.GetApprovalRequest, v1.GetApprovalResponse]
-	settleApproval *connect.Client[v1.SettleApprovalRequest, v1.SettleApprovalResponse]
-}
-
-// ListApprovals calls forebear.v1.ApprovalService.ListApprovals.
-func (c *approvalServiceClient) ListApprovals(ctx context.Context, req *v1.ListApprovalsRequest) (*v1.ListApprovalsResponse, error) {
-	response, err := c.listApprovals.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// GetApproval calls forebear.v1.ApprovalService.GetApproval.
-func (c *approvalServiceClient) GetApproval(ctx context.Context, req *v1.GetApprovalRequest) (*v1.GetApprovalResponse, error) {
-	response, err := c.getApproval.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// SettleApproval calls forebear.v1.ApprovalService.SettleApproval.
-func (c *approvalServiceClient) SettleApproval(ctx context.Context, req *v1.SettleApprovalRequest) (*v1.SettleApprovalResponse, error) {
-	response, err := c.settleApproval.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
+// NewApprovalServiceClient constructs a client for the forebear.v1.ApprovalService service.
+// Multiple service clients may share a single connect.Client.
+func NewApprovalServiceClient(client *connect.Client) ApprovalServiceClient {
+	return &approvalServiceClient{client: client}
 }
 
 // ApprovalServiceHandler is an implementation of the forebear.v1.ApprovalService service.
@@ -128,56 +83,94 @@ type ApprovalServiceHandler interface {
 	SettleApproval(context.Context, *v1.SettleApprovalRequest) (*v1.SettleApprovalResponse, error)
 }
 
-// NewApprovalServiceHandler builds an HTTP handler from the service implementation. It returns the
-// path on which to mount the handler and the handler itself.
-//
-// By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
-// and JSON codecs. They also support gzip compression.
-func NewApprovalServiceHandler(svc ApprovalServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
-	approvalServiceMethods := v1.File_forebear_v1_approval_proto.Services().ByName("ApprovalService").Methods()
-	approvalServiceListApprovalsHandler := connect.NewUnaryHandlerSimple(
-		ApprovalServiceListApprovalsProcedure,
-		svc.ListApprovals,
-		connect.WithSchema(approvalServiceMethods.ByName("ListApprovals")),
-		connect.WithHandlerOptions(opts...),
+// RegisterApprovalServiceHandler registers svc as the forebear.v1.ApprovalService implementation on
+// server.
+func RegisterApprovalServiceHandler(server *connect.Server, svc ApprovalServiceHandler) {
+	adapter := approvalServiceHandler{svc: svc}
+	server.Register(
+		connect.Method{Spec: approvalServiceListApprovalsSpec(), Handler: adapter.listApprovals},
+		connect.Method{Spec: approvalServiceGetApprovalSpec(), Handler: adapter.getApproval},
+		connect.Method{Spec: approvalServiceSettleApprovalSpec(), Handler: adapter.settleApproval},
 	)
-	approvalServiceGetApprovalHandler := connect.NewUnaryHandlerSimple(
-		ApprovalServiceGetApprovalProcedure,
-		svc.GetApproval,
-		connect.WithSchema(approvalServiceMethods.ByName("GetApproval")),
-		connect.WithHandlerOptions(opts...),
-	)
-	approvalServiceSettleApprovalHandler := connect.NewUnaryHandlerSimple(
-		ApprovalServiceSettleApprovalProcedure,
-		svc.SettleApproval,
-		connect.WithSchema(approvalServiceMethods.ByName("SettleApproval")),
-		connect.WithHandlerOptions(opts...),
-	)
-	return "/forebear.v1.ApprovalService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case ApprovalServiceListApprovalsProcedure:
-			approvalServiceListApprovalsHandler.ServeHTTP(w, r)
-		case ApprovalServiceGetApprovalProcedure:
-			approvalServiceGetApprovalHandler.ServeHTTP(w, r)
-		case ApprovalServiceSettleApprovalProcedure:
-			approvalServiceSettleApprovalHandler.ServeHTTP(w, r)
-		default:
-			http.NotFound(w, r)
-		}
-	})
 }
 
 // UnimplementedApprovalServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedApprovalServiceHandler struct{}
 
 func (UnimplementedApprovalServiceHandler) ListApprovals(context.Context, *v1.ListApprovalsRequest) (*v1.ListApprovalsResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.ApprovalService.ListApprovals is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.ApprovalService.ListApprovals is not implemented")
 }
 
 func (UnimplementedApprovalServiceHandler) GetApproval(context.Context, *v1.GetApprovalRequest) (*v1.GetApprovalResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.ApprovalService.GetApproval is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.ApprovalService.GetApproval is not implemented")
 }
 
 func (UnimplementedApprovalServiceHandler) SettleApproval(context.Context, *v1.SettleApprovalRequest) (*v1.SettleApprovalResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.ApprovalService.SettleApproval is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.ApprovalService.SettleApproval is not implemented")
+}
+
+type approvalServiceClient struct {
+	client *connect.Client
+}
+
+func (c *approvalServiceClient) ListApprovals(ctx context.Context, req *v1.ListApprovalsRequest) (*v1.ListApprovalsResponse, error) {
+	var res v1.ListApprovalsResponse
+	if err := c.client.CallUnary(ctx, approvalServiceListApprovalsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *approvalServiceClient) GetApproval(ctx context.Context, req *v1.GetApprovalRequest) (*v1.GetApprovalResponse, error) {
+	var res v1.GetApprovalResponse
+	if err := c.client.CallUnary(ctx, approvalServiceGetApprovalSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *approvalServiceClient) SettleApproval(ctx context.Context, req *v1.SettleApprovalRequest) (*v1.SettleApprovalResponse, error) {
+	var res v1.SettleApprovalResponse
+	if err := c.client.CallUnary(ctx, approvalServiceSettleApprovalSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+type approvalServiceHandler struct{ svc ApprovalServiceHandler }
+
+func (h approvalServiceHandler) listApprovals(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ListApprovalsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListApprovals(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h approvalServiceHandler) getApproval(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetApprovalRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetApproval(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h approvalServiceHandler) settleApproval(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.SettleApprovalRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.SettleApproval(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
 }

@@ -5,36 +5,37 @@
 package forebearv1connect
 
 import (
-	connect "connectrpc.com/connect"
+	connect "connectrpc.com/connect/v2"
 	context "context"
-	errors "errors"
 	v1 "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
-	http "net/http"
-	strings "strings"
+	sync "sync"
 )
-
-// This is a compile-time assertion to ensure that this generated file and the connect package are
-// compatible. If you get a compiler error that this constant is not defined, this code was
-// generated with a version of connect newer than the one compiled into your binary. You can fix the
-// problem by either regenerating this code with an older version of connect or updating the connect
-// version compiled into your binary.
-const _ = connect.IsAtLeastVersion1_13_0
 
 const (
 	// DiffServiceName is the fully-qualified name of the DiffService service.
 	DiffServiceName = "forebear.v1.DiffService"
 )
 
-// These constants are the fully-qualified names of the RPCs defined in this package. They're
-// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+// These constants are the procedure names of the RPCs defined in this package. They're exposed at
+// runtime as Spec.Procedure and as the final two segments of the HTTP route.
 //
 // Note that these are different from the fully-qualified method names used by
 // google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
 // reflection-formatted method names, remove the leading slash and convert the remaining slash to a
 // period.
 const (
-	// DiffServiceDiffProcedure is the fully-qualified name of the DiffService's Diff RPC.
+	// DiffServiceDiffProcedure is the procedure name of the DiffService's Diff RPC.
 	DiffServiceDiffProcedure = "/forebear.v1.DiffService/Diff"
+)
+
+var (
+	diffServiceDiffSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_diff_proto.Services().ByName("DiffService").Methods().ByName("Diff"),
+			Procedure:  DiffServiceDiffProcedure,
+		}
+	})
 )
 
 // DiffServiceClient is a client for the forebear.v1.DiffService service.
@@ -43,38 +44,10 @@ type DiffServiceClient interface {
 	Diff(context.Context, *v1.DiffRequest) (*v1.DiffResponse, error)
 }
 
-// NewDiffServiceClient constructs a client for the forebear.v1.DiffService service. By default, it
-// uses the Connect protocol with the binary Protobuf Codec, asks for gzipped responses, and sends
-// uncompressed requests. To use the gRPC or gRPC-Web protocols, supply the connect.WithGRPC() or
-// connect.WithGRPCWeb() options.
-//
-// The URL supplied here should be the base URL for the Connect or gRPC server (for example,
-// http://api.acme.com or https://acme.com/grpc).
-func NewDiffServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) DiffServiceClient {
-	baseURL = strings.TrimRight(baseURL, "/")
-	diffServiceMethods := v1.File_forebear_v1_diff_proto.Services().ByName("DiffService").Methods()
-	return &diffServiceClient{
-		diff: connect.NewClient[v1.DiffRequest, v1.DiffResponse](
-			httpClient,
-			baseURL+DiffServiceDiffProcedure,
-			connect.WithSchema(diffServiceMethods.ByName("Diff")),
-			connect.WithClientOptions(opts...),
-		),
-	}
-}
-
-// diffServiceClient implements DiffServiceClient.
-type diffServiceClient struct {
-	diff *connect.Client[v1.DiffRequest, v1.DiffResponse]
-}
-
-// Diff calls forebear.v1.DiffService.Diff.
-func (c *diffServiceClient) Diff(ctx context.Context, req *v1.DiffRequest) (*v1.DiffResponse, error) {
-	response, err := c.diff.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
+// NewDiffServiceClient constructs a client for the forebear.v1.DiffService service. Multiple
+// service clients may share a single connect.Client.
+func NewDiffServiceClient(client *connect.Client) DiffServiceClient {
+	return &diffServiceClient{client: client}
 }
 
 // DiffServiceHandler is an implementation of the forebear.v1.DiffService service.
@@ -83,32 +56,43 @@ type DiffServiceHandler interface {
 	Diff(context.Context, *v1.DiffRequest) (*v1.DiffResponse, error)
 }
 
-// NewDiffServiceHandler builds an HTTP handler from the service implementation. It returns the path
-// on which to mount the handler and the handler itself.
-//
-// By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
-// and JSON codecs. They also support gzip compression.
-func NewDiffServiceHandler(svc DiffServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
-	diffServiceMethods := v1.File_forebear_v1_diff_proto.Services().ByName("DiffService").Methods()
-	diffServiceDiffHandler := connect.NewUnaryHandlerSimple(
-		DiffServiceDiffProcedure,
-		svc.Diff,
-		connect.WithSchema(diffServiceMethods.ByName("Diff")),
-		connect.WithHandlerOptions(opts...),
+// RegisterDiffServiceHandler registers svc as the forebear.v1.DiffService implementation on server.
+func RegisterDiffServiceHandler(server *connect.Server, svc DiffServiceHandler) {
+	adapter := diffServiceHandler{svc: svc}
+	server.Register(
+		connect.Method{Spec: diffServiceDiffSpec(), Handler: adapter.diff},
 	)
-	return "/forebear.v1.DiffService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case DiffServiceDiffProcedure:
-			diffServiceDiffHandler.ServeHTTP(w, r)
-		default:
-			http.NotFound(w, r)
-		}
-	})
 }
 
 // UnimplementedDiffServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedDiffServiceHandler struct{}
 
 func (UnimplementedDiffServiceHandler) Diff(context.Context, *v1.DiffRequest) (*v1.DiffResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.DiffService.Diff is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.DiffService.Diff is not implemented")
+}
+
+type diffServiceClient struct {
+	client *connect.Client
+}
+
+func (c *diffServiceClient) Diff(ctx context.Context, req *v1.DiffRequest) (*v1.DiffResponse, error) {
+	var res v1.DiffResponse
+	if err := c.client.CallUnary(ctx, diffServiceDiffSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+type diffServiceHandler struct{ svc DiffServiceHandler }
+
+func (h diffServiceHandler) diff(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.DiffRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Diff(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
 }

@@ -5,36 +5,37 @@
 package forebearv1connect
 
 import (
-	connect "connectrpc.com/connect"
+	connect "connectrpc.com/connect/v2"
 	context "context"
-	errors "errors"
 	v1 "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
-	http "net/http"
-	strings "strings"
+	sync "sync"
 )
-
-// This is a compile-time assertion to ensure that this generated file and the connect package are
-// compatible. If you get a compiler error that this constant is not defined, this code was
-// generated with a version of connect newer than the one compiled into your binary. You can fix the
-// problem by either regenerating this code with an older version of connect or updating the connect
-// version compiled into your binary.
-const _ = connect.IsAtLeastVersion1_13_0
 
 const (
 	// EgressServiceName is the fully-qualified name of the EgressService service.
 	EgressServiceName = "forebear.v1.EgressService"
 )
 
-// These constants are the fully-qualified names of the RPCs defined in this package. They're
-// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+// These constants are the procedure names of the RPCs defined in this package. They're exposed at
+// runtime as Spec.Procedure and as the final two segments of the HTTP route.
 //
 // Note that these are different from the fully-qualified method names used by
 // google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
 // reflection-formatted method names, remove the leading slash and convert the remaining slash to a
 // period.
 const (
-	// EgressServiceSendProcedure is the fully-qualified name of the EgressService's Send RPC.
+	// EgressServiceSendProcedure is the procedure name of the EgressService's Send RPC.
 	EgressServiceSendProcedure = "/forebear.v1.EgressService/Send"
+)
+
+var (
+	egressServiceSendSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeServer,
+			Schema:     v1.File_forebear_v1_egress_proto.Services().ByName("EgressService").Methods().ByName("Send"),
+			Procedure:  EgressServiceSendProcedure,
+		}
+	})
 )
 
 // EgressServiceClient is a client for the forebear.v1.EgressService service.
@@ -42,37 +43,33 @@ type EgressServiceClient interface {
 	// Checks a request and, if it is allowed, adds the credentials that the server's policy names and sends
 	// it. Each redirect is checked afresh. The stream is one decision for each request checked; then, if the
 	// last was allow, the head; then the body in pieces.
-	Send(context.Context, *v1.SendRequest) (*connect.ServerStreamForClient[v1.SendResponse], error)
+	Send(context.Context, *v1.SendRequest) (EgressServiceSendClientStream, error)
 }
 
-// NewEgressServiceClient constructs a client for the forebear.v1.EgressService service. By default,
-// it uses the Connect protocol with the binary Protobuf Codec, asks for gzipped responses, and
-// sends uncompressed requests. To use the gRPC or gRPC-Web protocols, supply the connect.WithGRPC()
-// or connect.WithGRPCWeb() options.
-//
-// The URL supplied here should be the base URL for the Connect or gRPC server (for example,
-// http://api.acme.com or https://acme.com/grpc).
-func NewEgressServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) EgressServiceClient {
-	baseURL = strings.TrimRight(baseURL, "/")
-	egressServiceMethods := v1.File_forebear_v1_egress_proto.Services().ByName("EgressService").Methods()
-	return &egressServiceClient{
-		send: connect.NewClient[v1.SendRequest, v1.SendResponse](
-			httpClient,
-			baseURL+EgressServiceSendProcedure,
-			connect.WithSchema(egressServiceMethods.ByName("Send")),
-			connect.WithClientOptions(opts...),
-		),
+// NewEgressServiceClient constructs a client for the forebear.v1.EgressService service. Multiple
+// service clients may share a single connect.Client.
+func NewEgressServiceClient(client *connect.Client) EgressServiceClient {
+	return &egressServiceClient{client: client}
+}
+
+// EgressServiceSendClientStream is the client stream for the EgressService's Send RPC.
+type EgressServiceSendClientStream struct {
+	stream connect.ClientStream
+}
+
+// Receive returns the next response message from the server.
+func (s EgressServiceSendClientStream) Receive() (*v1.SendResponse, error) {
+	var res v1.SendResponse
+	if err := s.stream.Receive(&res); err != nil {
+		return nil, err
 	}
+	return &res, nil
 }
 
-// egressServiceClient implements EgressServiceClient.
-type egressServiceClient struct {
-	send *connect.Client[v1.SendRequest, v1.SendResponse]
-}
-
-// Send calls forebear.v1.EgressService.Send.
-func (c *egressServiceClient) Send(ctx context.Context, req *v1.SendRequest) (*connect.ServerStreamForClient[v1.SendResponse], error) {
-	return c.send.CallServerStream(ctx, connect.NewRequest(req))
+// Close releases the stream's resources. It is idempotent and is typically deferred to clean up a
+// stream abandoned before io.EOF.
+func (s EgressServiceSendClientStream) Close() error {
+	return s.stream.Close()
 }
 
 // EgressServiceHandler is an implementation of the forebear.v1.EgressService service.
@@ -80,35 +77,58 @@ type EgressServiceHandler interface {
 	// Checks a request and, if it is allowed, adds the credentials that the server's policy names and sends
 	// it. Each redirect is checked afresh. The stream is one decision for each request checked; then, if the
 	// last was allow, the head; then the body in pieces.
-	Send(context.Context, *v1.SendRequest, *connect.ServerStream[v1.SendResponse]) error
+	Send(context.Context, *v1.SendRequest, EgressServiceSendServerStream) error
 }
 
-// NewEgressServiceHandler builds an HTTP handler from the service implementation. It returns the
-// path on which to mount the handler and the handler itself.
-//
-// By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
-// and JSON codecs. They also support gzip compression.
-func NewEgressServiceHandler(svc EgressServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
-	egressServiceMethods := v1.File_forebear_v1_egress_proto.Services().ByName("EgressService").Methods()
-	egressServiceSendHandler := connect.NewServerStreamHandlerSimple(
-		EgressServiceSendProcedure,
-		svc.Send,
-		connect.WithSchema(egressServiceMethods.ByName("Send")),
-		connect.WithHandlerOptions(opts...),
+// RegisterEgressServiceHandler registers svc as the forebear.v1.EgressService implementation on
+// server.
+func RegisterEgressServiceHandler(server *connect.Server, svc EgressServiceHandler) {
+	adapter := egressServiceHandler{svc: svc}
+	server.Register(
+		connect.Method{Spec: egressServiceSendSpec(), Handler: adapter.send},
 	)
-	return "/forebear.v1.EgressService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case EgressServiceSendProcedure:
-			egressServiceSendHandler.ServeHTTP(w, r)
-		default:
-			http.NotFound(w, r)
-		}
-	})
+}
+
+// EgressServiceSendServerStream is the server stream for the EgressService's Send RPC.
+type EgressServiceSendServerStream struct {
+	stream connect.ServerStream
+}
+
+// SendHeaders flushes the response headers without a message. The first Send does this implicitly.
+func (s EgressServiceSendServerStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a response message to the client.
+func (s EgressServiceSendServerStream) Send(res *v1.SendResponse) error {
+	return s.stream.Send(res)
 }
 
 // UnimplementedEgressServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedEgressServiceHandler struct{}
 
-func (UnimplementedEgressServiceHandler) Send(context.Context, *v1.SendRequest, *connect.ServerStream[v1.SendResponse]) error {
-	return connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.EgressService.Send is not implemented"))
+func (UnimplementedEgressServiceHandler) Send(context.Context, *v1.SendRequest, EgressServiceSendServerStream) error {
+	return connect.NewError(connect.CodeUnimplemented, "forebear.v1.EgressService.Send is not implemented")
+}
+
+type egressServiceClient struct {
+	client *connect.Client
+}
+
+func (c *egressServiceClient) Send(ctx context.Context, req *v1.SendRequest) (EgressServiceSendClientStream, error) {
+	stream, err := c.client.CallServerStream(ctx, egressServiceSendSpec(), req)
+	if err != nil {
+		return EgressServiceSendClientStream{}, err
+	}
+	return EgressServiceSendClientStream{stream: stream}, nil
+}
+
+type egressServiceHandler struct{ svc EgressServiceHandler }
+
+func (h egressServiceHandler) send(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.SendRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	return h.svc.Send(ctx, &req, EgressServiceSendServerStream{stream: stream})
 }

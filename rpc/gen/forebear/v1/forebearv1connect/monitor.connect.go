@@ -5,80 +5,188 @@
 package forebearv1connect
 
 import (
-	connect "connectrpc.com/connect"
+	connect "connectrpc.com/connect/v2"
 	context "context"
-	errors "errors"
 	v1 "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
-	http "net/http"
-	strings "strings"
+	sync "sync"
 )
-
-// This is a compile-time assertion to ensure that this generated file and the connect package are
-// compatible. If you get a compiler error that this constant is not defined, this code was
-// generated with a version of connect newer than the one compiled into your binary. You can fix the
-// problem by either regenerating this code with an older version of connect or updating the connect
-// version compiled into your binary.
-const _ = connect.IsAtLeastVersion1_13_0
 
 const (
 	// MonitorServiceName is the fully-qualified name of the MonitorService service.
 	MonitorServiceName = "forebear.v1.MonitorService"
 )
 
-// These constants are the fully-qualified names of the RPCs defined in this package. They're
-// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+// These constants are the procedure names of the RPCs defined in this package. They're exposed at
+// runtime as Spec.Procedure and as the final two segments of the HTTP route.
 //
 // Note that these are different from the fully-qualified method names used by
 // google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
 // reflection-formatted method names, remove the leading slash and convert the remaining slash to a
 // period.
 const (
-	// MonitorServiceOpenSessionProcedure is the fully-qualified name of the MonitorService's
-	// OpenSession RPC.
+	// MonitorServiceOpenSessionProcedure is the procedure name of the MonitorService's OpenSession RPC.
 	MonitorServiceOpenSessionProcedure = "/forebear.v1.MonitorService/OpenSession"
-	// MonitorServiceGetSessionProcedure is the fully-qualified name of the MonitorService's GetSession
-	// RPC.
+	// MonitorServiceGetSessionProcedure is the procedure name of the MonitorService's GetSession RPC.
 	MonitorServiceGetSessionProcedure = "/forebear.v1.MonitorService/GetSession"
-	// MonitorServiceAddSessionMemberProcedure is the fully-qualified name of the MonitorService's
+	// MonitorServiceAddSessionMemberProcedure is the procedure name of the MonitorService's
 	// AddSessionMember RPC.
 	MonitorServiceAddSessionMemberProcedure = "/forebear.v1.MonitorService/AddSessionMember"
-	// MonitorServiceEndSessionProcedure is the fully-qualified name of the MonitorService's EndSession
-	// RPC.
+	// MonitorServiceEndSessionProcedure is the procedure name of the MonitorService's EndSession RPC.
 	MonitorServiceEndSessionProcedure = "/forebear.v1.MonitorService/EndSession"
-	// MonitorServiceListSessionsProcedure is the fully-qualified name of the MonitorService's
-	// ListSessions RPC.
-	MonitorServiceListSessionsProcedure = "/forebear.v1.MonitorService/ListSessions"
-	// MonitorServiceDeleteSessionProcedure is the fully-qualified name of the MonitorService's
-	// DeleteSession RPC.
-	MonitorServiceDeleteSessionProcedure = "/forebear.v1.MonitorService/DeleteSession"
-	// MonitorServiceRecordProcedure is the fully-qualified name of the MonitorService's Record RPC.
-	MonitorServiceRecordProcedure = "/forebear.v1.MonitorService/Record"
-	// MonitorServiceCheckProcedure is the fully-qualified name of the MonitorService's Check RPC.
-	MonitorServiceCheckProcedure = "/forebear.v1.MonitorService/Check"
-	// MonitorServiceQueryProcedure is the fully-qualified name of the MonitorService's Query RPC.
-	MonitorServiceQueryProcedure = "/forebear.v1.MonitorService/Query"
-	// MonitorServiceGetNodesProcedure is the fully-qualified name of the MonitorService's GetNodes RPC.
-	MonitorServiceGetNodesProcedure = "/forebear.v1.MonitorService/GetNodes"
-	// MonitorServiceListNodesProcedure is the fully-qualified name of the MonitorService's ListNodes
+	// MonitorServiceListSessionsProcedure is the procedure name of the MonitorService's ListSessions
 	// RPC.
+	MonitorServiceListSessionsProcedure = "/forebear.v1.MonitorService/ListSessions"
+	// MonitorServiceDeleteSessionProcedure is the procedure name of the MonitorService's DeleteSession
+	// RPC.
+	MonitorServiceDeleteSessionProcedure = "/forebear.v1.MonitorService/DeleteSession"
+	// MonitorServiceRecordProcedure is the procedure name of the MonitorService's Record RPC.
+	MonitorServiceRecordProcedure = "/forebear.v1.MonitorService/Record"
+	// MonitorServiceCheckProcedure is the procedure name of the MonitorService's Check RPC.
+	MonitorServiceCheckProcedure = "/forebear.v1.MonitorService/Check"
+	// MonitorServiceQueryProcedure is the procedure name of the MonitorService's Query RPC.
+	MonitorServiceQueryProcedure = "/forebear.v1.MonitorService/Query"
+	// MonitorServiceGetNodesProcedure is the procedure name of the MonitorService's GetNodes RPC.
+	MonitorServiceGetNodesProcedure = "/forebear.v1.MonitorService/GetNodes"
+	// MonitorServiceListNodesProcedure is the procedure name of the MonitorService's ListNodes RPC.
 	MonitorServiceListNodesProcedure = "/forebear.v1.MonitorService/ListNodes"
-	// MonitorServiceListAncestorsProcedure is the fully-qualified name of the MonitorService's
-	// ListAncestors RPC.
+	// MonitorServiceListAncestorsProcedure is the procedure name of the MonitorService's ListAncestors
+	// RPC.
 	MonitorServiceListAncestorsProcedure = "/forebear.v1.MonitorService/ListAncestors"
-	// MonitorServiceListDescendantsProcedure is the fully-qualified name of the MonitorService's
+	// MonitorServiceListDescendantsProcedure is the procedure name of the MonitorService's
 	// ListDescendants RPC.
 	MonitorServiceListDescendantsProcedure = "/forebear.v1.MonitorService/ListDescendants"
-	// MonitorServiceFindPathProcedure is the fully-qualified name of the MonitorService's FindPath RPC.
+	// MonitorServiceFindPathProcedure is the procedure name of the MonitorService's FindPath RPC.
 	MonitorServiceFindPathProcedure = "/forebear.v1.MonitorService/FindPath"
-	// MonitorServiceGetDecisionProcedure is the fully-qualified name of the MonitorService's
-	// GetDecision RPC.
+	// MonitorServiceGetDecisionProcedure is the procedure name of the MonitorService's GetDecision RPC.
 	MonitorServiceGetDecisionProcedure = "/forebear.v1.MonitorService/GetDecision"
-	// MonitorServiceListDecisionsProcedure is the fully-qualified name of the MonitorService's
-	// ListDecisions RPC.
+	// MonitorServiceListDecisionsProcedure is the procedure name of the MonitorService's ListDecisions
+	// RPC.
 	MonitorServiceListDecisionsProcedure = "/forebear.v1.MonitorService/ListDecisions"
-	// MonitorServiceFormatToolCallProcedure is the fully-qualified name of the MonitorService's
+	// MonitorServiceFormatToolCallProcedure is the procedure name of the MonitorService's
 	// FormatToolCall RPC.
 	MonitorServiceFormatToolCallProcedure = "/forebear.v1.MonitorService/FormatToolCall"
+)
+
+var (
+	monitorServiceOpenSessionSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_monitor_proto.Services().ByName("MonitorService").Methods().ByName("OpenSession"),
+			Procedure:  MonitorServiceOpenSessionProcedure,
+		}
+	})
+	monitorServiceGetSessionSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_monitor_proto.Services().ByName("MonitorService").Methods().ByName("GetSession"),
+			Procedure:  MonitorServiceGetSessionProcedure,
+		}
+	})
+	monitorServiceAddSessionMemberSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_monitor_proto.Services().ByName("MonitorService").Methods().ByName("AddSessionMember"),
+			Procedure:  MonitorServiceAddSessionMemberProcedure,
+		}
+	})
+	monitorServiceEndSessionSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_monitor_proto.Services().ByName("MonitorService").Methods().ByName("EndSession"),
+			Procedure:  MonitorServiceEndSessionProcedure,
+		}
+	})
+	monitorServiceListSessionsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_monitor_proto.Services().ByName("MonitorService").Methods().ByName("ListSessions"),
+			Procedure:  MonitorServiceListSessionsProcedure,
+		}
+	})
+	monitorServiceDeleteSessionSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_monitor_proto.Services().ByName("MonitorService").Methods().ByName("DeleteSession"),
+			Procedure:  MonitorServiceDeleteSessionProcedure,
+		}
+	})
+	monitorServiceRecordSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_monitor_proto.Services().ByName("MonitorService").Methods().ByName("Record"),
+			Procedure:  MonitorServiceRecordProcedure,
+		}
+	})
+	monitorServiceCheckSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_monitor_proto.Services().ByName("MonitorService").Methods().ByName("Check"),
+			Procedure:  MonitorServiceCheckProcedure,
+		}
+	})
+	monitorServiceQuerySpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_monitor_proto.Services().ByName("MonitorService").Methods().ByName("Query"),
+			Procedure:  MonitorServiceQueryProcedure,
+		}
+	})
+	monitorServiceGetNodesSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_monitor_proto.Services().ByName("MonitorService").Methods().ByName("GetNodes"),
+			Procedure:  MonitorServiceGetNodesProcedure,
+		}
+	})
+	monitorServiceListNodesSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_monitor_proto.Services().ByName("MonitorService").Methods().ByName("ListNodes"),
+			Procedure:  MonitorServiceListNodesProcedure,
+		}
+	})
+	monitorServiceListAncestorsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_monitor_proto.Services().ByName("MonitorService").Methods().ByName("ListAncestors"),
+			Procedure:  MonitorServiceListAncestorsProcedure,
+		}
+	})
+	monitorServiceListDescendantsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_monitor_proto.Services().ByName("MonitorService").Methods().ByName("ListDescendants"),
+			Procedure:  MonitorServiceListDescendantsProcedure,
+		}
+	})
+	monitorServiceFindPathSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_monitor_proto.Services().ByName("MonitorService").Methods().ByName("FindPath"),
+			Procedure:  MonitorServiceFindPathProcedure,
+		}
+	})
+	monitorServiceGetDecisionSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_monitor_proto.Services().ByName("MonitorService").Methods().ByName("GetDecision"),
+			Procedure:  MonitorServiceGetDecisionProcedure,
+		}
+	})
+	monitorServiceListDecisionsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_monitor_proto.Services().ByName("MonitorService").Methods().ByName("ListDecisions"),
+			Procedure:  MonitorServiceListDecisionsProcedure,
+		}
+	})
+	monitorServiceFormatToolCallSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_monitor_proto.Services().ByName("MonitorService").Methods().ByName("FormatToolCall"),
+			Procedure:  MonitorServiceFormatToolCallProcedure,
+		}
+	})
 )
 
 // MonitorServiceClient is a client for the forebear.v1.MonitorService service.
@@ -115,294 +223,10 @@ type MonitorServiceClient interface {
 	FormatToolCall(context.Context, *v1.FormatToolCallRequest) (*v1.FormatToolCallResponse, error)
 }
 
-// NewMonitorServiceClient constructs a client for the forebear.v1.MonitorService service. By
-// default, it uses the Connect protocol with the binary Protobuf Codec, asks for gzipped responses,
-// and sends uncompressed requests. To use the gRPC or gRPC-Web protocols, supply the
-// connect.WithGRPC() or connect.WithGRPCWeb() options.
-//
-// The URL supplied here should be the base URL for the Connect or gRPC server (for example,
-// http://api.acme.com or https://acme.com/grpc).
-func NewMonitorServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) MonitorServiceClient {
-	baseURL = strings.TrimRight(baseURL, "/")
-	monitorServiceMethods := v1.File_forebear_v1_monitor_proto.Services().ByName("MonitorService").Methods()
-	return &monitorServiceClient{
-		openSession: connect.NewClient[v1.OpenSessionRequest, v1.OpenSessionResponse](
-			httpClient,
-			baseURL+MonitorServiceOpenSessionProcedure,
-			connect.WithSchema(monitorServiceMethods.ByName("OpenSession")),
-			connect.WithClientOptions(opts...),
-		),
-		getSession: connect.NewClient[v1.GetSessionRequest, v1.GetSessionResponse](
-			httpClient,
-			baseURL+MonitorServiceGetSessionProcedure,
-			connect.WithSchema(monitorServiceMethods.ByName("GetSession")),
-			connect.WithClientOptions(opts...),
-		),
-		addSessionMember: connect.NewClient[v1.AddSessionMemberRequest, v1.AddSessionMemberResponse](
-			httpClient,
-			baseURL+MonitorServiceAddSessionMemberProcedure,
-			connect.WithSchema(monitorServiceMethods.ByName("AddSessionMember")),
-			connect.WithClientOptions(opts...),
-		),
-		endSession: connect.NewClient[v1.EndSessionRequest, v1.EndSessionResponse](
-			httpClient,
-			baseURL+MonitorServiceEndSessionProcedure,
-			connect.WithSchema(monitorServiceMethods.ByName("EndSession")),
-			connect.WithClientOptions(opts...),
-		),
-		listSessions: connect.NewClient[v1.ListSessionsRequest, v1.ListSessionsResponse](
-			httpClient,
-			baseURL+MonitorServiceListSessionsProcedure,
-			connect.WithSchema(monitorServiceMethods.ByName("ListSessions")),
-			connect.WithClientOptions(opts...),
-		),
-		deleteSession: connect.NewClient[v1.DeleteSessionRequest, v1.DeleteSessionResponse](
-			httpClient,
-			baseURL+MonitorServiceDeleteSessionProcedure,
-			connect.WithSchema(monitorServiceMethods.ByName("DeleteSession")),
-			connect.WithClientOptions(opts...),
-		),
-		record: connect.NewClient[v1.RecordRequest, v1.RecordResponse](
-			httpClient,
-			baseURL+MonitorServiceRecordProcedure,
-			connect.WithSchema(monitorServiceMethods.ByName("Record")),
-			connect.WithClientOptions(opts...),
-		),
-		check: connect.NewClient[v1.CheckRequest, v1.CheckResponse](
-			httpClient,
-			baseURL+MonitorServiceCheckProcedure,
-			connect.WithSchema(monitorServiceMethods.ByName("Check")),
-			connect.WithClientOptions(opts...),
-		),
-		query: connect.NewClient[v1.QueryRequest, v1.QueryResponse](
-			httpClient,
-			baseURL+MonitorServiceQueryProcedure,
-			connect.WithSchema(monitorServiceMethods.ByName("Query")),
-			connect.WithClientOptions(opts...),
-		),
-		getNodes: connect.NewClient[v1.GetNodesRequest, v1.GetNodesResponse](
-			httpClient,
-			baseURL+MonitorServiceGetNodesProcedure,
-			connect.WithSchema(monitorServiceMethods.ByName("GetNodes")),
-			connect.WithClientOptions(opts...),
-		),
-		listNodes: connect.NewClient[v1.ListNodesRequest, v1.ListNodesResponse](
-			httpClient,
-			baseURL+MonitorServiceListNodesProcedure,
-			connect.WithSchema(monitorServiceMethods.ByName("ListNodes")),
-			connect.WithClientOptions(opts...),
-		),
-		listAncestors: connect.NewClient[v1.ListAncestorsRequest, v1.ListAncestorsResponse](
-			httpClient,
-			baseURL+MonitorServiceListAncestorsProcedure,
-			connect.WithSchema(monitorServiceMethods.ByName("ListAncestors")),
-			connect.WithClientOptions(opts...),
-		),
-		listDescendants: connect.NewClient[v1.ListDescendantsRequest, v1.ListDescendantsResponse](
-			httpClient,
-			baseURL+MonitorServiceListDescendantsProcedure,
-			connect.WithSchema(monitorServiceMethods.ByName("ListDescendants")),
-			connect.WithClientOptions(opts...),
-		),
-		findPath: connect.NewClient[v1.FindPathRequest, v1.FindPathResponse](
-			httpClient,
-			baseURL+MonitorServiceFindPathProcedure,
-			connect.WithSchema(monitorServiceMethods.ByName("FindPath")),
-			connect.WithClientOptions(opts...),
-		),
-		getDecision: connect.NewClient[v1.GetDecisionRequest, v1.GetDecisionResponse](
-			httpClient,
-			baseURL+MonitorServiceGetDecisionProcedure,
-			connect.WithSchema(monitorServiceMethods.ByName("GetDecision")),
-			connect.WithClientOptions(opts...),
-		),
-		listDecisions: connect.NewClient[v1.ListDecisionsRequest, v1.ListDecisionsResponse](
-			httpClient,
-			baseURL+MonitorServiceListDecisionsProcedure,
-			connect.WithSchema(monitorServiceMethods.ByName("ListDecisions")),
-			connect.WithClientOptions(opts...),
-		),
-		formatToolCall: connect.NewClient[v1.FormatToolCallRequest, v1.FormatToolCallResponse](
-			httpClient,
-			baseURL+MonitorServiceFormatToolCallProcedure,
-			connect.WithSchema(monitorServiceMethods.ByName("FormatToolCall")),
-			connect.WithClientOptions(opts...),
-		),
-	}
-}
-
-// monitorServiceClient implements MonitorServiceClient.
-type monitorServiceClient struct {
-	openSession      *connect.Client[v1.OpenSessionRequest, v1.OpenSessionResponse]
-	getSession       *connect.Client[v1.GetSessionRequest, v1.GetSessionResponse]
-	addSessionMember *connect.Client[v1.AddSessionMemberRequest, v1.AddSessionMemberResponse]
-	endSession       *connect.Client[v1.EndSessionRequest, v1.EndSessionResponse]
-	listSessions     *connect.Client[v1.ListSessionsRequest, v1.ListSessionsResponse]
-	deleteSession    *connect.Client[v1.DeleteSessionRequest, v1.DeleteSessionResponse]
-	record           *connect.Client[v1.RecordRequest, v1.RecordResponse]
-	check            *connect.Client[v1.CheckRequest, v1.CheckResponse]
-	query            *connect.Client[v1.QueryRequest, v1.QueryResponse]
-	getNodes         *connect.Client[v1.GetNodesRequest, v1.GetNodesResponse]
-	listNodes        *connect.Client[v1.ListNodesRequest, v1.ListNodesResponse]
-	listAncestors    *connect.Client[v1.ListAncestorsRequest, v1.ListAncestorsResponse]
-	listDescendants  *connect.Client[v1.ListDescendantsRequest, v1.ListDescendantsResponse]
-	findPath         *connect.Client[v1.FindPathRequest, v1.FindPathResponse]
-	getDecision      *connect.Client[v1.GetDecisionRequest, v1.GetDecisionResponse]
-	listDecisions    *connect.Client[v1.ListDecisionsRequest, v1.ListDecisionsResponse]
-	formatToolCall   *connect.Client[v1.FormatToolCallRequest, v1.FormatToolCallResponse]
-}
-
-// OpenSession calls forebear.v1.MonitorService.OpenSession.
-func (c *monitorServiceClient) OpenSession(ctx context.Context, req *v1.OpenSessionRequest) (*v1.OpenSessionResponse, error) {
-	response, err := c.openSession.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// GetSession calls forebear.v1.MonitorService.GetSession.
-func (c *monitorServiceClient) GetSession(ctx context.Context, req *v1.GetSessionRequest) (*v1.GetSessionResponse, error) {
-	response, err := c.getSession.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// AddSessionMember calls forebear.v1.MonitorService.AddSessionMember.
-func (c *monitorServiceClient) AddSessionMember(ctx context.Context, req *v1.AddSessionMemberRequest) (*v1.AddSessionMemberResponse, error) {
-	response, err := c.addSessionMember.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// EndSession calls forebear.v1.MonitorService.EndSession.
-func (c *monitorServiceClient) EndSession(ctx context.Context, req *v1.EndSessionRequest) (*v1.EndSessionResponse, error) {
-	response, err := c.endSession.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ListSessions calls forebear.v1.MonitorService.ListSessions.
-func (c *monitorServiceClient) ListSessions(ctx context.Context, req *v1.ListSessionsRequest) (*v1.ListSessionsResponse, error) {
-	response, err := c.listSessions.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// DeleteSession calls forebear.v1.MonitorService.DeleteSession.
-func (c *monitorServiceClient) DeleteSession(ctx context.Context, req *v1.DeleteSessionRequest) (*v1.DeleteSessionResponse, error) {
-	response, err := c.deleteSession.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// Record calls forebear.v1.MonitorService.Record.
-func (c *monitorServiceClient) Record(ctx context.Context, req *v1.RecordRequest) (*v1.RecordResponse, error) {
-	response, err := c.record.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// Check calls forebear.v1.MonitorService.Check.
-func (c *monitorServiceClient) Check(ctx context.Context, req *v1.CheckRequest) (*v1.CheckResponse, error) {
-	response, err := c.check.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// Query calls forebear.v1.MonitorService.Query.
-func (c *monitorServiceClient) Query(ctx context.Context, req *v1.QueryRequest) (*v1.QueryResponse, error) {
-	response, err := c.query.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// GetNodes calls forebear.v1.MonitorService.GetNodes.
-func (c *monitorServiceClient) GetNodes(ctx context.Context, req *v1.GetNodesRequest) (*v1.GetNodesResponse, error) {
-	response, err := c.getNodes.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ListNodes calls forebear.v1.MonitorService.ListNodes.
-func (c *monitorServiceClient) ListNodes(ctx context.Context, req *v1.ListNodesRequest) (*v1.ListNodesResponse, error) {
-	response, err := c.listNodes.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ListAncestors calls forebear.v1.MonitorService.ListAncestors.
-func (c *monitorServiceClient) ListAncestors(ctx context.Context, req *v1.ListAncestorsRequest) (*v1.ListAncestorsResponse, error) {
-	response, err := c.listAncestors.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ListDescendants calls forebear.v1.MonitorService.ListDescendants.
-func (c *monitorServiceClient) ListDescendants(ctx context.Context, req *v1.ListDescendantsRequest) (*v1.ListDescendantsResponse, error) {
-	response, err := c.listDescendants.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// FindPath calls forebear.v1.MonitorService.FindPath.
-func (c *monitorServiceClient) FindPath(ctx context.Context, req *v1.FindPathRequest) (*v1.FindPathResponse, error) {
-	response, err := c.findPath.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// GetDecision calls forebear.v1.MonitorService.GetDecision.
-func (c *monitorServiceClient) GetDecision(ctx context.Context, req *v1.GetDecisionRequest) (*v1.GetDecisionResponse, error) {
-	response, err := c.getDecision.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// ListDecisions calls forebear.v1.MonitorService.ListDecisions.
-func (c *monitorServiceClient) ListDecisions(ctx context.Context, req *v1.ListDecisionsRequest) (*v1.ListDecisionsResponse, error) {
-	response, err := c.listDecisions.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// FormatToolCall calls forebear.v1.MonitorService.FormatToolCall.
-func (c *monitorServiceClient) FormatToolCall(ctx context.Context, req *v1.FormatToolCallRequest) (*v1.FormatToolCallResponse, error) {
-	response, err := c.formatToolCall.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
+// NewMonitorServiceClient constructs a client for the forebear.v1.MonitorService service. Multiple
+// service clients may share a single connect.Client.
+func NewMonitorServiceClient(client *connect.Client) MonitorServiceClient {
+	return &monitorServiceClient{client: client}
 }
 
 // MonitorServiceHandler is an implementation of the forebear.v1.MonitorService service.
@@ -439,224 +263,444 @@ type MonitorServiceHandler interface {
 	FormatToolCall(context.Context, *v1.FormatToolCallRequest) (*v1.FormatToolCallResponse, error)
 }
 
-// NewMonitorServiceHandler builds an HTTP handler from the service implementation. It returns the
-// path on which to mount the handler and the handler itself.
-//
-// By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
-// and JSON codecs. They also support gzip compression.
-func NewMonitorServiceHandler(svc MonitorServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
-	monitorServiceMethods := v1.File_forebear_v1_monitor_proto.Services().ByName("MonitorService").Methods()
-	monitorServiceOpenSessionHandler := connect.NewUnaryHandlerSimple(
-		MonitorServiceOpenSessionProcedure,
-		svc.OpenSession,
-		connect.WithSchema(monitorServiceMethods.ByName("OpenSession")),
-		connect.WithHandlerOptions(opts...),
+// RegisterMonitorServiceHandler registers svc as the forebear.v1.MonitorService implementation on
+// server.
+func RegisterMonitorServiceHandler(server *connect.Server, svc MonitorServiceHandler) {
+	adapter := monitorServiceHandler{svc: svc}
+	server.Register(
+		connect.Method{Spec: monitorServiceOpenSessionSpec(), Handler: adapter.openSession},
+		connect.Method{Spec: monitorServiceGetSessionSpec(), Handler: adapter.getSession},
+		connect.Method{Spec: monitorServiceAddSessionMemberSpec(), Handler: adapter.addSessionMember},
+		connect.Method{Spec: monitorServiceEndSessionSpec(), Handler: adapter.endSession},
+		connect.Method{Spec: monitorServiceListSessionsSpec(), Handler: adapter.listSessions},
+		connect.Method{Spec: monitorServiceDeleteSessionSpec(), Handler: adapter.deleteSession},
+		connect.Method{Spec: monitorServiceRecordSpec(), Handler: adapter.record},
+		connect.Method{Spec: monitorServiceCheckSpec(), Handler: adapter.check},
+		connect.Method{Spec: monitorServiceQuerySpec(), Handler: adapter.query},
+		connect.Method{Spec: monitorServiceGetNodesSpec(), Handler: adapter.getNodes},
+		connect.Method{Spec: monitorServiceListNodesSpec(), Handler: adapter.listNodes},
+		connect.Method{Spec: monitorServiceListAncestorsSpec(), Handler: adapter.listAncestors},
+		connect.Method{Spec: monitorServiceListDescendantsSpec(), Handler: adapter.listDescendants},
+		connect.Method{Spec: monitorServiceFindPathSpec(), Handler: adapter.findPath},
+		connect.Method{Spec: monitorServiceGetDecisionSpec(), Handler: adapter.getDecision},
+		connect.Method{Spec: monitorServiceListDecisionsSpec(), Handler: adapter.listDecisions},
+		connect.Method{Spec: monitorServiceFormatToolCallSpec(), Handler: adapter.formatToolCall},
 	)
-	monitorServiceGetSessionHandler := connect.NewUnaryHandlerSimple(
-		MonitorServiceGetSessionProcedure,
-		svc.GetSession,
-		connect.WithSchema(monitorServiceMethods.ByName("GetSession")),
-		connect.WithHandlerOptions(opts...),
-	)
-	monitorServiceAddSessionMemberHandler := connect.NewUnaryHandlerSimple(
-		MonitorServiceAddSessionMemberProcedure,
-		svc.AddSessionMember,
-		connect.WithSchema(monitorServiceMethods.ByName("AddSessionMember")),
-		connect.WithHandlerOptions(opts...),
-	)
-	monitorServiceEndSessionHandler := connect.NewUnaryHandlerSimple(
-		MonitorServiceEndSessionProcedure,
-		svc.EndSession,
-		connect.WithSchema(monitorServiceMethods.ByName("EndSession")),
-		connect.WithHandlerOptions(opts...),
-	)
-	monitorServiceListSessionsHandler := connect.NewUnaryHandlerSimple(
-		MonitorServiceListSessionsProcedure,
-		svc.ListSessions,
-		connect.WithSchema(monitorServiceMethods.ByName("ListSessions")),
-		connect.WithHandlerOptions(opts...),
-	)
-	monitorServiceDeleteSessionHandler := connect.NewUnaryHandlerSimple(
-		MonitorServiceDeleteSessionProcedure,
-		svc.DeleteSession,
-		connect.WithSchema(monitorServiceMethods.ByName("DeleteSession")),
-		connect.WithHandlerOptions(opts...),
-	)
-	monitorServiceRecordHandler := connect.NewUnaryHandlerSimple(
-		MonitorServiceRecordProcedure,
-		svc.Record,
-		connect.WithSchema(monitorServiceMethods.ByName("Record")),
-		connect.WithHandlerOptions(opts...),
-	)
-	monitorServiceCheckHandler := connect.NewUnaryHandlerSimple(
-		MonitorServiceCheckProcedure,
-		svc.Check,
-		connect.WithSchema(monitorServiceMethods.ByName("Check")),
-		connect.WithHandlerOptions(opts...),
-	)
-	monitorServiceQueryHandler := connect.NewUnaryHandlerSimple(
-		MonitorServiceQueryProcedure,
-		svc.Query,
-		connect.WithSchema(monitorServiceMethods.ByName("Query")),
-		connect.WithHandlerOptions(opts...),
-	)
-	monitorServiceGetNodesHandler := connect.NewUnaryHandlerSimple(
-		MonitorServiceGetNodesProcedure,
-		svc.GetNodes,
-		connect.WithSchema(monitorServiceMethods.ByName("GetNodes")),
-		connect.WithHandlerOptions(opts...),
-	)
-	monitorServiceListNodesHandler := connect.NewUnaryHandlerSimple(
-		MonitorServiceListNodesProcedure,
-		svc.ListNodes,
-		connect.WithSchema(monitorServiceMethods.ByName("ListNodes")),
-		connect.WithHandlerOptions(opts...),
-	)
-	monitorServiceListAncestorsHandler := connect.NewUnaryHandlerSimple(
-		MonitorServiceListAncestorsProcedure,
-		svc.ListAncestors,
-		connect.WithSchema(monitorServiceMethods.ByName("ListAncestors")),
-		connect.WithHandlerOptions(opts...),
-	)
-	monitorServiceListDescendantsHandler := connect.NewUnaryHandlerSimple(
-		MonitorServiceListDescendantsProcedure,
-		svc.ListDescendants,
-		connect.WithSchema(monitorServiceMethods.ByName("ListDescendants")),
-		connect.WithHandlerOptions(opts...),
-	)
-	monitorServiceFindPathHandler := connect.NewUnaryHandlerSimple(
-		MonitorServiceFindPathProcedure,
-		svc.FindPath,
-		connect.WithSchema(monitorServiceMethods.ByName("FindPath")),
-		connect.WithHandlerOptions(opts...),
-	)
-	monitorServiceGetDecisionHandler := connect.NewUnaryHandlerSimple(
-		MonitorServiceGetDecisionProcedure,
-		svc.GetDecision,
-		connect.WithSchema(monitorServiceMethods.ByName("GetDecision")),
-		connect.WithHandlerOptions(opts...),
-	)
-	monitorServiceListDecisionsHandler := connect.NewUnaryHandlerSimple(
-		MonitorServiceListDecisionsProcedure,
-		svc.ListDecisions,
-		connect.WithSchema(monitorServiceMethods.ByName("ListDecisions")),
-		connect.WithHandlerOptions(opts...),
-	)
-	monitorServiceFormatToolCallHandler := connect.NewUnaryHandlerSimple(
-		MonitorServiceFormatToolCallProcedure,
-		svc.FormatToolCall,
-		connect.WithSchema(monitorServiceMethods.ByName("FormatToolCall")),
-		connect.WithHandlerOptions(opts...),
-	)
-	return "/forebear.v1.MonitorService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case MonitorServiceOpenSessionProcedure:
-			monitorServiceOpenSessionHandler.ServeHTTP(w, r)
-		case MonitorServiceGetSessionProcedure:
-			monitorServiceGetSessionHandler.ServeHTTP(w, r)
-		case MonitorServiceAddSessionMemberProcedure:
-			monitorServiceAddSessionMemberHandler.ServeHTTP(w, r)
-		case MonitorServiceEndSessionProcedure:
-			monitorServiceEndSessionHandler.ServeHTTP(w, r)
-		case MonitorServiceListSessionsProcedure:
-			monitorServiceListSessionsHandler.ServeHTTP(w, r)
-		case MonitorServiceDeleteSessionProcedure:
-			monitorServiceDeleteSessionHandler.ServeHTTP(w, r)
-		case MonitorServiceRecordProcedure:
-			monitorServiceRecordHandler.ServeHTTP(w, r)
-		case MonitorServiceCheckProcedure:
-			monitorServiceCheckHandler.ServeHTTP(w, r)
-		case MonitorServiceQueryProcedure:
-			monitorServiceQueryHandler.ServeHTTP(w, r)
-		case MonitorServiceGetNodesProcedure:
-			monitorServiceGetNodesHandler.ServeHTTP(w, r)
-		case MonitorServiceListNodesProcedure:
-			monitorServiceListNodesHandler.ServeHTTP(w, r)
-		case MonitorServiceListAncestorsProcedure:
-			monitorServiceListAncestorsHandler.ServeHTTP(w, r)
-		case MonitorServiceListDescendantsProcedure:
-			monitorServiceListDescendantsHandler.ServeHTTP(w, r)
-		case MonitorServiceFindPathProcedure:
-			monitorServiceFindPathHandler.ServeHTTP(w, r)
-		case MonitorServiceGetDecisionProcedure:
-			monitorServiceGetDecisionHandler.ServeHTTP(w, r)
-		case MonitorServiceListDecisionsProcedure:
-			monitorServiceListDecisionsHandler.ServeHTTP(w, r)
-		case MonitorServiceFormatToolCallProcedure:
-			monitorServiceFormatToolCallHandler.ServeHTTP(w, r)
-		default:
-			http.NotFound(w, r)
-		}
-	})
 }
 
 // UnimplementedMonitorServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedMonitorServiceHandler struct{}
 
 func (UnimplementedMonitorServiceHandler) OpenSession(context.Context, *v1.OpenSessionRequest) (*v1.OpenSessionResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.MonitorService.OpenSession is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.MonitorService.OpenSession is not implemented")
 }
 
 func (UnimplementedMonitorServiceHandler) GetSession(context.Context, *v1.GetSessionRequest) (*v1.GetSessionResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.MonitorService.GetSession is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.MonitorService.GetSession is not implemented")
 }
 
 func (UnimplementedMonitorServiceHandler) AddSessionMember(context.Context, *v1.AddSessionMemberRequest) (*v1.AddSessionMemberResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.MonitorService.AddSessionMember is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.MonitorService.AddSessionMember is not implemented")
 }
 
 func (UnimplementedMonitorServiceHandler) EndSession(context.Context, *v1.EndSessionRequest) (*v1.EndSessionResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.MonitorService.EndSession is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.MonitorService.EndSession is not implemented")
 }
 
 func (UnimplementedMonitorServiceHandler) ListSessions(context.Context, *v1.ListSessionsRequest) (*v1.ListSessionsResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.MonitorService.ListSessions is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.MonitorService.ListSessions is not implemented")
 }
 
 func (UnimplementedMonitorServiceHandler) DeleteSession(context.Context, *v1.DeleteSessionRequest) (*v1.DeleteSessionResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.MonitorService.DeleteSession is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.MonitorService.DeleteSession is not implemented")
 }
 
 func (UnimplementedMonitorServiceHandler) Record(context.Context, *v1.RecordRequest) (*v1.RecordResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.MonitorService.Record is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.MonitorService.Record is not implemented")
 }
 
 func (UnimplementedMonitorServiceHandler) Check(context.Context, *v1.CheckRequest) (*v1.CheckResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.MonitorService.Check is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.MonitorService.Check is not implemented")
 }
 
 func (UnimplementedMonitorServiceHandler) Query(context.Context, *v1.QueryRequest) (*v1.QueryResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.MonitorService.Query is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.MonitorService.Query is not implemented")
 }
 
 func (UnimplementedMonitorServiceHandler) GetNodes(context.Context, *v1.GetNodesRequest) (*v1.GetNodesResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.MonitorService.GetNodes is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.MonitorService.GetNodes is not implemented")
 }
 
 func (UnimplementedMonitorServiceHandler) ListNodes(context.Context, *v1.ListNodesRequest) (*v1.ListNodesResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.MonitorService.ListNodes is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.MonitorService.ListNodes is not implemented")
 }
 
 func (UnimplementedMonitorServiceHandler) ListAncestors(context.Context, *v1.ListAncestorsRequest) (*v1.ListAncestorsResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.MonitorService.ListAncestors is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.MonitorService.ListAncestors is not implemented")
 }
 
 func (UnimplementedMonitorServiceHandler) ListDescendants(context.Context, *v1.ListDescendantsRequest) (*v1.ListDescendantsResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.MonitorService.ListDescendants is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.MonitorService.ListDescendants is not implemented")
 }
 
 func (UnimplementedMonitorServiceHandler) FindPath(context.Context, *v1.FindPathRequest) (*v1.FindPathResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.MonitorService.FindPath is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.MonitorService.FindPath is not implemented")
 }
 
 func (UnimplementedMonitorServiceHandler) GetDecision(context.Context, *v1.GetDecisionRequest) (*v1.GetDecisionResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.MonitorService.GetDecision is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.MonitorService.GetDecision is not implemented")
 }
 
 func (UnimplementedMonitorServiceHandler) ListDecisions(context.Context, *v1.ListDecisionsRequest) (*v1.ListDecisionsResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.MonitorService.ListDecisions is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.MonitorService.ListDecisions is not implemented")
 }
 
 func (UnimplementedMonitorServiceHandler) FormatToolCall(context.Context, *v1.FormatToolCallRequest) (*v1.FormatToolCallResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.MonitorService.FormatToolCall is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.MonitorService.FormatToolCall is not implemented")
+}
+
+type monitorServiceClient struct {
+	client *connect.Client
+}
+
+func (c *monitorServiceClient) OpenSession(ctx context.Context, req *v1.OpenSessionRequest) (*v1.OpenSessionResponse, error) {
+	var res v1.OpenSessionResponse
+	if err := c.client.CallUnary(ctx, monitorServiceOpenSessionSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *monitorServiceClient) GetSession(ctx context.Context, req *v1.GetSessionRequest) (*v1.GetSessionResponse, error) {
+	var res v1.GetSessionResponse
+	if err := c.client.CallUnary(ctx, monitorServiceGetSessionSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *monitorServiceClient) AddSessionMember(ctx context.Context, req *v1.AddSessionMemberRequest) (*v1.AddSessionMemberResponse, error) {
+	var res v1.AddSessionMemberResponse
+	if err := c.client.CallUnary(ctx, monitorServiceAddSessionMemberSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *monitorServiceClient) EndSession(ctx context.Context, req *v1.EndSessionRequest) (*v1.EndSessionResponse, error) {
+	var res v1.EndSessionResponse
+	if err := c.client.CallUnary(ctx, monitorServiceEndSessionSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *monitorServiceClient) ListSessions(ctx context.Context, req *v1.ListSessionsRequest) (*v1.ListSessionsResponse, error) {
+	var res v1.ListSessionsResponse
+	if err := c.client.CallUnary(ctx, monitorServiceListSessionsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *monitorServiceClient) DeleteSession(ctx context.Context, req *v1.DeleteSessionRequest) (*v1.DeleteSessionResponse, error) {
+	var res v1.DeleteSessionResponse
+	if err := c.client.CallUnary(ctx, monitorServiceDeleteSessionSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *monitorServiceClient) Record(ctx context.Context, req *v1.RecordRequest) (*v1.RecordResponse, error) {
+	var res v1.RecordResponse
+	if err := c.client.CallUnary(ctx, monitorServiceRecordSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *monitorServiceClient) Check(ctx context.Context, req *v1.CheckRequest) (*v1.CheckResponse, error) {
+	var res v1.CheckResponse
+	if err := c.client.CallUnary(ctx, monitorServiceCheckSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *monitorServiceClient) Query(ctx context.Context, req *v1.QueryRequest) (*v1.QueryResponse, error) {
+	var res v1.QueryResponse
+	if err := c.client.CallUnary(ctx, monitorServiceQuerySpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *monitorServiceClient) GetNodes(ctx context.Context, req *v1.GetNodesRequest) (*v1.GetNodesResponse, error) {
+	var res v1.GetNodesResponse
+	if err := c.client.CallUnary(ctx, monitorServiceGetNodesSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *monitorServiceClient) ListNodes(ctx context.Context, req *v1.ListNodesRequest) (*v1.ListNodesResponse, error) {
+	var res v1.ListNodesResponse
+	if err := c.client.CallUnary(ctx, monitorServiceListNodesSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *monitorServiceClient) ListAncestors(ctx context.Context, req *v1.ListAncestorsRequest) (*v1.ListAncestorsResponse, error) {
+	var res v1.ListAncestorsResponse
+	if err := c.client.CallUnary(ctx, monitorServiceListAncestorsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *monitorServiceClient) ListDescendants(ctx context.Context, req *v1.ListDescendantsRequest) (*v1.ListDescendantsResponse, error) {
+	var res v1.ListDescendantsResponse
+	if err := c.client.CallUnary(ctx, monitorServiceListDescendantsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *monitorServiceClient) FindPath(ctx context.Context, req *v1.FindPathRequest) (*v1.FindPathResponse, error) {
+	var res v1.FindPathResponse
+	if err := c.client.CallUnary(ctx, monitorServiceFindPathSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *monitorServiceClient) GetDecision(ctx context.Context, req *v1.GetDecisionRequest) (*v1.GetDecisionResponse, error) {
+	var res v1.GetDecisionResponse
+	if err := c.client.CallUnary(ctx, monitorServiceGetDecisionSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *monitorServiceClient) ListDecisions(ctx context.Context, req *v1.ListDecisionsRequest) (*v1.ListDecisionsResponse, error) {
+	var res v1.ListDecisionsResponse
+	if err := c.client.CallUnary(ctx, monitorServiceListDecisionsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *monitorServiceClient) FormatToolCall(ctx context.Context, req *v1.FormatToolCallRequest) (*v1.FormatToolCallResponse, error) {
+	var res v1.FormatToolCallResponse
+	if err := c.client.CallUnary(ctx, monitorServiceFormatToolCallSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+type monitorServiceHandler struct{ svc MonitorServiceHandler }
+
+func (h monitorServiceHandler) openSession(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.OpenSessionRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.OpenSession(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h monitorServiceHandler) getSession(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetSessionRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetSession(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h monitorServiceHandler) addSessionMember(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.AddSessionMemberRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.AddSessionMember(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h monitorServiceHandler) endSession(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.EndSessionRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.EndSession(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h monitorServiceHandler) listSessions(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ListSessionsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListSessions(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h monitorServiceHandler) deleteSession(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.DeleteSessionRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.DeleteSession(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h monitorServiceHandler) record(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.RecordRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Record(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h monitorServiceHandler) check(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.CheckRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Check(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h monitorServiceHandler) query(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.QueryRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Query(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h monitorServiceHandler) getNodes(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetNodesRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetNodes(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h monitorServiceHandler) listNodes(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ListNodesRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListNodes(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h monitorServiceHandler) listAncestors(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ListAncestorsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListAncestors(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h monitorServiceHandler) listDescendants(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ListDescendantsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListDescendants(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h monitorServiceHandler) findPath(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.FindPathRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.FindPath(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h monitorServiceHandler) getDecision(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetDecisionRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetDecision(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h monitorServiceHandler) listDecisions(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ListDecisionsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListDecisions(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h monitorServiceHandler) formatToolCall(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.FormatToolCallRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.FormatToolCall(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
 }

@@ -5,42 +5,57 @@
 package forebearv1connect
 
 import (
-	connect "connectrpc.com/connect"
+	connect "connectrpc.com/connect/v2"
 	context "context"
-	errors "errors"
 	v1 "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
-	http "net/http"
-	strings "strings"
+	sync "sync"
 )
-
-// This is a compile-time assertion to ensure that this generated file and the connect package are
-// compatible. If you get a compiler error that this constant is not defined, this code was
-// generated with a version of connect newer than the one compiled into your binary. You can fix the
-// problem by either regenerating this code with an older version of connect or updating the connect
-// version compiled into your binary.
-const _ = connect.IsAtLeastVersion1_13_0
 
 const (
 	// PolicyServiceName is the fully-qualified name of the PolicyService service.
 	PolicyServiceName = "forebear.v1.PolicyService"
 )
 
-// These constants are the fully-qualified names of the RPCs defined in this package. They're
-// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+// These constants are the procedure names of the RPCs defined in this package. They're exposed at
+// runtime as Spec.Procedure and as the final two segments of the HTTP route.
 //
 // Note that these are different from the fully-qualified method names used by
 // google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
 // reflection-formatted method names, remove the leading slash and convert the remaining slash to a
 // period.
 const (
-	// PolicyServiceValidatePolicyProcedure is the fully-qualified name of the PolicyService's
-	// ValidatePolicy RPC.
+	// PolicyServiceValidatePolicyProcedure is the procedure name of the PolicyService's ValidatePolicy
+	// RPC.
 	PolicyServiceValidatePolicyProcedure = "/forebear.v1.PolicyService/ValidatePolicy"
-	// PolicyServiceGetPolicyProcedure is the fully-qualified name of the PolicyService's GetPolicy RPC.
+	// PolicyServiceGetPolicyProcedure is the procedure name of the PolicyService's GetPolicy RPC.
 	PolicyServiceGetPolicyProcedure = "/forebear.v1.PolicyService/GetPolicy"
-	// PolicyServiceSetServerPolicyProcedure is the fully-qualified name of the PolicyService's
+	// PolicyServiceSetServerPolicyProcedure is the procedure name of the PolicyService's
 	// SetServerPolicy RPC.
 	PolicyServiceSetServerPolicyProcedure = "/forebear.v1.PolicyService/SetServerPolicy"
+)
+
+var (
+	policyServiceValidatePolicySpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_policy_proto.Services().ByName("PolicyService").Methods().ByName("ValidatePolicy"),
+			Procedure:  PolicyServiceValidatePolicyProcedure,
+		}
+	})
+	policyServiceGetPolicySpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_policy_proto.Services().ByName("PolicyService").Methods().ByName("GetPolicy"),
+			Procedure:  PolicyServiceGetPolicyProcedure,
+		}
+	})
+	policyServiceSetServerPolicySpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_policy_proto.Services().ByName("PolicyService").Methods().ByName("SetServerPolicy"),
+			Procedure:  PolicyServiceSetServerPolicyProcedure,
+		}
+	})
 )
 
 // PolicyServiceClient is a client for the forebear.v1.PolicyService service.
@@ -53,70 +68,10 @@ type PolicyServiceClient interface {
 	SetServerPolicy(context.Context, *v1.SetServerPolicyRequest) (*v1.SetServerPolicyResponse, error)
 }
 
-// NewPolicyServiceClient constructs a client for the forebear.v1.PolicyService service. By default,
-// it uses the Connect protocol with the binary Protobuf Codec, asks for gzipped responses, and
-// sends uncompressed requests. To use the gRPC or gRPC-Web protocols, supply the connect.WithGRPC()
-// or connect.WithGRPCWeb() options.
-//
-// The URL supplied here should be the base URL for the Connect or gRPC server (for example,
-// http://api.acme.com or https://acme.com/grpc).
-func NewPolicyServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) PolicyServiceClient {
-	baseURL = strings.TrimRight(baseURL, "/")
-	policyServiceMethods := v1.File_forebear_v1_policy_proto.Services().ByName("PolicyService").Methods()
-	return &policyServiceClient{
-		validatePolicy: connect.NewClient[v1.ValidatePolicyRequest, v1.ValidatePolicyResponse](
-			httpClient,
-			baseURL+PolicyServiceValidatePolicyProcedure,
-			connect.WithSchema(policyServiceMethods.ByName("ValidatePolicy")),
-			connect.WithClientOptions(opts...),
-		),
-		getPolicy: connect.NewClient[v1.GetPolicyRequest, v1.GetPolicyResponse](
-			httpClient,
-			baseURL+PolicyServiceGetPolicyProcedure,
-			connect.WithSchema(policyServiceMethods.ByName("GetPolicy")),
-			connect.WithClientOptions(opts...),
-		),
-		setServerPolicy: connect.NewClient[v1.SetServerPolicyRequest, v1.SetServerPolicyResponse](
-			httpClient,
-			baseURL+PolicyServiceSetServerPolicyProcedure,
-			connect.WithSchema(policyServiceMethods.ByName("SetServerPolicy")),
-			connect.WithClientOptions(opts...),
-		),
-	}
-}
-
-// policyServiceClient implements PolicyServiceClient.
-type policyServiceClient struct {
-	validatePolicy  *connect.Client[v1.ValidatePolicyRequest, v1.ValidatePolicyResponse]
-	getPolicy       *connect.Client[v1.GetPolicyRequest, v1.GetPolicyResponse]
-	setServerPolicy *connect.Client[v1.SetServerPolicyRequest, v1.SetServerPolicyResponse]
-}
-
-// ValidatePolicy calls forebear.v1.PolicyService.ValidatePolicy.
-func (c *policyServiceClient) ValidatePolicy(ctx context.Context, req *v1.ValidatePolicyRequest) (*v1.ValidatePolicyResponse, error) {
-	response, err := c.validatePolicy.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// GetPolicy calls forebear.v1.PolicyService.GetPolicy.
-func (c *policyServiceClient) GetPolicy(ctx context.Context, req *v1.GetPolicyRequest) (*v1.GetPolicyResponse, error) {
-	response, err := c.getPolicy.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
-}
-
-// SetServerPolicy calls forebear.v1.PolicyService.SetServerPolicy.
-func (c *policyServiceClient) SetServerPolicy(ctx context.Context, req *v1.SetServerPolicyRequest) (*v1.SetServerPolicyResponse, error) {
-	response, err := c.setServerPolicy.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
+// NewPolicyServiceClient constructs a client for the forebear.v1.PolicyService service. Multiple
+// service clients may share a single connect.Client.
+func NewPolicyServiceClient(client *connect.Client) PolicyServiceClient {
+	return &policyServiceClient{client: client}
 }
 
 // PolicyServiceHandler is an implementation of the forebear.v1.PolicyService service.
@@ -129,56 +84,94 @@ type PolicyServiceHandler interface {
 	SetServerPolicy(context.Context, *v1.SetServerPolicyRequest) (*v1.SetServerPolicyResponse, error)
 }
 
-// NewPolicyServiceHandler builds an HTTP handler from the service implementation. It returns the
-// path on which to mount the handler and the handler itself.
-//
-// By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
-// and JSON codecs. They also support gzip compression.
-func NewPolicyServiceHandler(svc PolicyServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
-	policyServiceMethods := v1.File_forebear_v1_policy_proto.Services().ByName("PolicyService").Methods()
-	policyServiceValidatePolicyHandler := connect.NewUnaryHandlerSimple(
-		PolicyServiceValidatePolicyProcedure,
-		svc.ValidatePolicy,
-		connect.WithSchema(policyServiceMethods.ByName("ValidatePolicy")),
-		connect.WithHandlerOptions(opts...),
+// RegisterPolicyServiceHandler registers svc as the forebear.v1.PolicyService implementation on
+// server.
+func RegisterPolicyServiceHandler(server *connect.Server, svc PolicyServiceHandler) {
+	adapter := policyServiceHandler{svc: svc}
+	server.Register(
+		connect.Method{Spec: policyServiceValidatePolicySpec(), Handler: adapter.validatePolicy},
+		connect.Method{Spec: policyServiceGetPolicySpec(), Handler: adapter.getPolicy},
+		connect.Method{Spec: policyServiceSetServerPolicySpec(), Handler: adapter.setServerPolicy},
 	)
-	policyServiceGetPolicyHandler := connect.NewUnaryHandlerSimple(
-		PolicyServiceGetPolicyProcedure,
-		svc.GetPolicy,
-		connect.WithSchema(policyServiceMethods.ByName("GetPolicy")),
-		connect.WithHandlerOptions(opts...),
-	)
-	policyServiceSetServerPolicyHandler := connect.NewUnaryHandlerSimple(
-		PolicyServiceSetServerPolicyProcedure,
-		svc.SetServerPolicy,
-		connect.WithSchema(policyServiceMethods.ByName("SetServerPolicy")),
-		connect.WithHandlerOptions(opts...),
-	)
-	return "/forebear.v1.PolicyService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case PolicyServiceValidatePolicyProcedure:
-			policyServiceValidatePolicyHandler.ServeHTTP(w, r)
-		case PolicyServiceGetPolicyProcedure:
-			policyServiceGetPolicyHandler.ServeHTTP(w, r)
-		case PolicyServiceSetServerPolicyProcedure:
-			policyServiceSetServerPolicyHandler.ServeHTTP(w, r)
-		default:
-			http.NotFound(w, r)
-		}
-	})
 }
 
 // UnimplementedPolicyServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedPolicyServiceHandler struct{}
 
 func (UnimplementedPolicyServiceHandler) ValidatePolicy(context.Context, *v1.ValidatePolicyRequest) (*v1.ValidatePolicyResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.PolicyService.ValidatePolicy is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.PolicyService.ValidatePolicy is not implemented")
 }
 
 func (UnimplementedPolicyServiceHandler) GetPolicy(context.Context, *v1.GetPolicyRequest) (*v1.GetPolicyResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.PolicyService.GetPolicy is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.PolicyService.GetPolicy is not implemented")
 }
 
 func (UnimplementedPolicyServiceHandler) SetServerPolicy(context.Context, *v1.SetServerPolicyRequest) (*v1.SetServerPolicyResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.PolicyService.SetServerPolicy is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.PolicyService.SetServerPolicy is not implemented")
+}
+
+type policyServiceClient struct {
+	client *connect.Client
+}
+
+func (c *policyServiceClient) ValidatePolicy(ctx context.Context, req *v1.ValidatePolicyRequest) (*v1.ValidatePolicyResponse, error) {
+	var res v1.ValidatePolicyResponse
+	if err := c.client.CallUnary(ctx, policyServiceValidatePolicySpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *policyServiceClient) GetPolicy(ctx context.Context, req *v1.GetPolicyRequest) (*v1.GetPolicyResponse, error) {
+	var res v1.GetPolicyResponse
+	if err := c.client.CallUnary(ctx, policyServiceGetPolicySpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *policyServiceClient) SetServerPolicy(ctx context.Context, req *v1.SetServerPolicyRequest) (*v1.SetServerPolicyResponse, error) {
+	var res v1.SetServerPolicyResponse
+	if err := c.client.CallUnary(ctx, policyServiceSetServerPolicySpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+type policyServiceHandler struct{ svc PolicyServiceHandler }
+
+func (h policyServiceHandler) validatePolicy(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ValidatePolicyRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ValidatePolicy(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h policyServiceHandler) getPolicy(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetPolicyRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetPolicy(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h policyServiceHandler) setServerPolicy(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.SetServerPolicyRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.SetServerPolicy(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
 }

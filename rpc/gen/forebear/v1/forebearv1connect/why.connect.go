@@ -5,36 +5,37 @@
 package forebearv1connect
 
 import (
-	connect "connectrpc.com/connect"
+	connect "connectrpc.com/connect/v2"
 	context "context"
-	errors "errors"
 	v1 "github.com/forebear-dev/forebear/rpc/gen/forebear/v1"
-	http "net/http"
-	strings "strings"
+	sync "sync"
 )
-
-// This is a compile-time assertion to ensure that this generated file and the connect package are
-// compatible. If you get a compiler error that this constant is not defined, this code was
-// generated with a version of connect newer than the one compiled into your binary. You can fix the
-// problem by either regenerating this code with an older version of connect or updating the connect
-// version compiled into your binary.
-const _ = connect.IsAtLeastVersion1_13_0
 
 const (
 	// WhyServiceName is the fully-qualified name of the WhyService service.
 	WhyServiceName = "forebear.v1.WhyService"
 )
 
-// These constants are the fully-qualified names of the RPCs defined in this package. They're
-// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+// These constants are the procedure names of the RPCs defined in this package. They're exposed at
+// runtime as Spec.Procedure and as the final two segments of the HTTP route.
 //
 // Note that these are different from the fully-qualified method names used by
 // google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
 // reflection-formatted method names, remove the leading slash and convert the remaining slash to a
 // period.
 const (
-	// WhyServiceWhyProcedure is the fully-qualified name of the WhyService's Why RPC.
+	// WhyServiceWhyProcedure is the procedure name of the WhyService's Why RPC.
 	WhyServiceWhyProcedure = "/forebear.v1.WhyService/Why"
+)
+
+var (
+	whyServiceWhySpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_forebear_v1_why_proto.Services().ByName("WhyService").Methods().ByName("Why"),
+			Procedure:  WhyServiceWhyProcedure,
+		}
+	})
 )
 
 // WhyServiceClient is a client for the forebear.v1.WhyService service.
@@ -42,38 +43,10 @@ type WhyServiceClient interface {
 	Why(context.Context, *v1.WhyRequest) (*v1.WhyResponse, error)
 }
 
-// NewWhyServiceClient constructs a client for the forebear.v1.WhyService service. By default, it
-// uses the Connect protocol with the binary Protobuf Codec, asks for gzipped responses, and sends
-// uncompressed requests. To use the gRPC or gRPC-Web protocols, supply the connect.WithGRPC() or
-// connect.WithGRPCWeb() options.
-//
-// The URL supplied here should be the base URL for the Connect or gRPC server (for example,
-// http://api.acme.com or https://acme.com/grpc).
-func NewWhyServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) WhyServiceClient {
-	baseURL = strings.TrimRight(baseURL, "/")
-	whyServiceMethods := v1.File_forebear_v1_why_proto.Services().ByName("WhyService").Methods()
-	return &whyServiceClient{
-		why: connect.NewClient[v1.WhyRequest, v1.WhyResponse](
-			httpClient,
-			baseURL+WhyServiceWhyProcedure,
-			connect.WithSchema(whyServiceMethods.ByName("Why")),
-			connect.WithClientOptions(opts...),
-		),
-	}
-}
-
-// whyServiceClient implements WhyServiceClient.
-type whyServiceClient struct {
-	why *connect.Client[v1.WhyRequest, v1.WhyResponse]
-}
-
-// Why calls forebear.v1.WhyService.Why.
-func (c *whyServiceClient) Why(ctx context.Context, req *v1.WhyRequest) (*v1.WhyResponse, error) {
-	response, err := c.why.CallUnary(ctx, connect.NewRequest(req))
-	if response != nil {
-		return response.Msg, err
-	}
-	return nil, err
+// NewWhyServiceClient constructs a client for the forebear.v1.WhyService service. Multiple service
+// clients may share a single connect.Client.
+func NewWhyServiceClient(client *connect.Client) WhyServiceClient {
+	return &whyServiceClient{client: client}
 }
 
 // WhyServiceHandler is an implementation of the forebear.v1.WhyService service.
@@ -81,32 +54,43 @@ type WhyServiceHandler interface {
 	Why(context.Context, *v1.WhyRequest) (*v1.WhyResponse, error)
 }
 
-// NewWhyServiceHandler builds an HTTP handler from the service implementation. It returns the path
-// on which to mount the handler and the handler itself.
-//
-// By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
-// and JSON codecs. They also support gzip compression.
-func NewWhyServiceHandler(svc WhyServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
-	whyServiceMethods := v1.File_forebear_v1_why_proto.Services().ByName("WhyService").Methods()
-	whyServiceWhyHandler := connect.NewUnaryHandlerSimple(
-		WhyServiceWhyProcedure,
-		svc.Why,
-		connect.WithSchema(whyServiceMethods.ByName("Why")),
-		connect.WithHandlerOptions(opts...),
+// RegisterWhyServiceHandler registers svc as the forebear.v1.WhyService implementation on server.
+func RegisterWhyServiceHandler(server *connect.Server, svc WhyServiceHandler) {
+	adapter := whyServiceHandler{svc: svc}
+	server.Register(
+		connect.Method{Spec: whyServiceWhySpec(), Handler: adapter.why},
 	)
-	return "/forebear.v1.WhyService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case WhyServiceWhyProcedure:
-			whyServiceWhyHandler.ServeHTTP(w, r)
-		default:
-			http.NotFound(w, r)
-		}
-	})
 }
 
 // UnimplementedWhyServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedWhyServiceHandler struct{}
 
 func (UnimplementedWhyServiceHandler) Why(context.Context, *v1.WhyRequest) (*v1.WhyResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("forebear.v1.WhyService.Why is not implemented"))
+	return nil, connect.NewError(connect.CodeUnimplemented, "forebear.v1.WhyService.Why is not implemented")
+}
+
+type whyServiceClient struct {
+	client *connect.Client
+}
+
+func (c *whyServiceClient) Why(ctx context.Context, req *v1.WhyRequest) (*v1.WhyResponse, error) {
+	var res v1.WhyResponse
+	if err := c.client.CallUnary(ctx, whyServiceWhySpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+type whyServiceHandler struct{ svc WhyServiceHandler }
+
+func (h whyServiceHandler) why(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.WhyRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Why(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
 }
