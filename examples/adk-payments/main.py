@@ -46,7 +46,7 @@ class Scripted(BaseLlm):
 
     async def generate_content_async(
         self, llm_request: LlmRequest, stream: bool = False
-    ) -> AsyncGenerator[LlmResponse, None]:
+    ) -> AsyncGenerator[LlmResponse]:
         usage = types.GenerateContentResponseUsageMetadata(prompt_token_count=1, candidates_token_count=1)
         yield LlmResponse(content=types.ModelContent(self.replies.pop(0)), usage_metadata=usage)
 

@@ -24,7 +24,12 @@ adk-newest := $(adk)
 # The wheel is installed into an environment of its own, so one run of its test is enough.
 test-oldest: TESTS ?= tests --ignore tests/adk --ignore tests/test_wheel.py
 test-newest: TESTS ?= tests --ignore tests/adk
-test-adk-oldest test-adk-newest: TESTS ?= tests/adk
+test-adk-oldest: TESTS ?= tests/adk
+test-adk-newest: TESTS ?= tests/adk tests/core --ignore tests/core/test_instrument.py
+
+# This suite covers Python 3.15. The others use .python-version, since OpenHands does not install on 3.15.
+$(ENVS)/adk-newest/ready: PYTHON := $(TOOLS)/python3.15
+$(ENVS)/adk-newest/ready: | $(TOOLS)/python3.15
 
 # The source runs in place, with the engine built below in place of the wheel's.
 export PYTHONPATH := $(CURDIR)/src

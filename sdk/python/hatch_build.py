@@ -18,7 +18,7 @@ class EngineHook(BuildHookInterface):
             raise RuntimeError("The engine's source is missing. Build the wheel in a full checkout of Forebear.")
         go = shutil.which("go")
         if go is None:
-            raise RuntimeError("Go 1.26 or later must be on PATH to build Forebear's engine: https://go.dev/dl/")
+            raise RuntimeError("Go 1.27 or later must be on PATH to build Forebear's engine: https://go.dev/dl/")
 
         name = "forebear" + sysconfig.get_config_var("EXE")
         self._folder = tempfile.TemporaryDirectory()

@@ -30,7 +30,7 @@ class Scripted(BaseLlm):
 
     async def generate_content_async(
         self, llm_request: LlmRequest, stream: bool = False
-    ) -> AsyncGenerator[LlmResponse, None]:
+    ) -> AsyncGenerator[LlmResponse]:
         self.last_result = str(llm_request.contents[-1].parts[0].function_response)
         part = types.Part(text="Done")
         if self.calls:

@@ -54,7 +54,7 @@ class Model(BaseLlm):
 
     async def generate_content_async(
         self, llm_request: LlmRequest, stream: bool = False
-    ) -> AsyncGenerator[LlmResponse, None]:
+    ) -> AsyncGenerator[LlmResponse]:
         self.messages_seen = len(llm_request.contents)
         if self.calls_left:
             self.calls_left -= 1
@@ -109,7 +109,7 @@ class Chat:
 
         return self._loop.run(result(), context=self._context)
 
-    async def _run(self, config: RunConfig | None) -> AsyncGenerator[object, None]:
+    async def _run(self, config: RunConfig | None) -> AsyncGenerator[object]:
         message = types.UserContent("Refund it.")
         events = self._runner.run_async(user_id="user", session_id="chat", new_message=message, run_config=config)
         async with aclosing(events):

@@ -68,9 +68,9 @@ class Node:
     args: Any = None
     evidence: bool = False
     origin: str = ""
-    parents: list["Node"] = field(default_factory=list, repr=False)
+    parents: list[Node] = field(default_factory=list, repr=False)
 
-    def ancestors(self) -> set["Node"]:
+    def ancestors(self) -> set[Node]:
         found: set[Node] = set()
         unvisited = list(self.parents)
         while unvisited:

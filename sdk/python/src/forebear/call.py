@@ -1,7 +1,5 @@
 """One checked call, from its verdict to its recorded result. The decorator and every adapter go through it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A session's requests to the engine, and the events that wait to travel with them."""
 
-from __future__ import annotations
-
 import atexit
 import json
 import logging

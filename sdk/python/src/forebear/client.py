@@ -1,6 +1,5 @@
 """The connection to an engine, over Connect."""
 
-import asyncio
 import functools
 import ipaddress
 import os
@@ -9,7 +8,7 @@ from collections.abc import AsyncGenerator, Generator, Iterator
 from contextlib import aclosing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import pyqwest
@@ -23,14 +22,11 @@ from forebear._gen.forebear.v1 import approval_pb, egress_pb, monitor_pb, policy
 from forebear.errors import EngineError, ForebearError, PolicyError, TooLargeError
 from forebear.steps import Steps
 
-Request = TypeVar("Request")
-Response = TypeVar("Response")
-
 # How the engine refuses a request or an event for its size. Other limits have the same codes.
 _TOO_LARGE = re.compile(r"(may have at most \d+ bytes|is larger than \d+ MiB)$")
 
 
-def _method(
+def _method[Request, Response](
     service: str, request: type[Request], response: type[Response], stream: StreamType = StreamType.UNARY
 ) -> MethodInfo[Request, Response]:
     return MethodInfo(
@@ -99,7 +95,9 @@ class Client:
             ConnectClient(self._url, http_client=awaiting, **plain),
         )
 
-    def call(self, method: MethodInfo[Request, Response], request: Request, waits: float = 0) -> Steps[Response]:
+    def call[Request, Response](
+        self, method: MethodInfo[Request, Response], request: Request, waits: float = 0
+    ) -> Steps[Response]:
         """Makes a call, for which the engine may take `waits` seconds beyond the timeout."""
         headers = self._approver if cast(object, method) is SETTLE_APPROVAL else self._agent
         if self._local and not waits:
@@ -136,8 +134,6 @@ class Client:
         try:
             yield
         except ConnectError as error:
-            if isinstance(error.__cause__, asyncio.CancelledError):
-                raise error.__cause__ from None  # Connect turns it into an error, which a caller could catch.
             for detail in error.details:
                 if fault := detail.value(policy_pb.PolicyFault):
                     raise PolicyError(fault.text or fault.message) from None

@@ -43,7 +43,7 @@ class Decision:
         advice = "".join(f"\nSuggestion: {text}" for text in self.suggestions)
         return f"[BLOCKED] {tool} {outcome}: {self.reason}{advice}"
 
-    def refused(self, reason: str) -> "Decision":
+    def refused(self, reason: str) -> Decision:
         """Returns this decision as a denial, with one more reason."""
         return replace(self, verdict="deny", reasons=(*self.reasons, reason))
 

@@ -1,10 +1,11 @@
 """The decorator that checks a plain function before each call."""
 
+import annotationlib
 import functools
 import inspect
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from typing import Any, ParamSpec, TypeVar, cast, overload
+from typing import Any, cast, overload
 
 from forebear.call import Call
 from forebear.decision import Decision
@@ -14,14 +15,11 @@ from forebear.sessions import Session
 from forebear.steps import Steps, arun, run
 from forebear.values import is_error, to_text
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 
 @overload
-def guard(function: Callable[P, R], /) -> Callable[P, R]: ...
+def guard[**P, R](function: Callable[P, R], /) -> Callable[P, R]: ...
 @overload
-def guard(
+def guard[**P, R](
     *, name: str | None = None, agent: str | None = None, ignore: Collection[str] = ()
 ) -> Callable[[Callable[P, R]], Callable[P, R]]: ...
 def guard(
@@ -47,7 +45,9 @@ def guard(
 
 
 def _wrap(function: Callable[..., Any], name: str | None, agent: str | None, ignore: Collection[str]) -> Any:
-    tool = _Tool(name or function.__name__, agent, inspect.signature(function), frozenset(ignore))
+    # An annotation may name what is defined later, or only for a type checker.
+    signature = inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
+    tool = _Tool(name or function.__name__, agent, signature, frozenset(ignore))
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise UnsupportedError(f"{tool.name} is a generator, which has no single result to record")
     if unknown := tool.ignore - tool.signature.parameters.keys():

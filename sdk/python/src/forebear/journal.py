@@ -32,7 +32,7 @@ class History:
         self.nodes += new
         self._members.update(new)
 
-    def then(self, *rest: str) -> "Parents":
+    def then(self, *rest: str) -> Parents:
         """Returns the nodes so far, followed by these."""
         return Parents(self, len(self.nodes), self._others(rest))
 

@@ -12,11 +12,12 @@ import select
 import socket
 import time
 from collections import deque
+from collections.abc import Awaitable
 from contextlib import suppress
 from urllib.parse import urlsplit
 
 import httptools
-from pyqwest import FullResponse, Headers
+from pyqwest import Headers, Response, SyncResponse
 
 _IDLE_CONNECTIONS = 64
 _READ_BYTES = 1 << 16
@@ -27,10 +28,11 @@ class _Reply:
     """Collects what the parser finds."""
 
     def __init__(self) -> None:
+        self.status = 0
+        """Set once the reply is whole."""
         self._headers = Headers()
         self._body: list[bytes] = []
         self.on_body = self._body.append
-        self.response: FullResponse | None = None
         self.keep_alive = False
         # Last, since it looks up the callbacks at once.
         self._parser: httptools.HttpResponseParser | None = httptools.HttpResponseParser(self)
@@ -47,7 +49,10 @@ class _Reply:
         parser, self._parser = self._parser, None  # It refers back to this object.
         assert parser is not None
         self.keep_alive = parser.should_keep_alive()
-        self.response = FullResponse(parser.get_status_code(), self._headers, b"".join(self._body), Headers())
+        self.status = parser.get_status_code()
+
+    def response[R: (Response, SyncResponse)](self, kind: type[R]) -> R:
+        return kind(status=self.status, headers=self._headers, content=b"".join(self._body))
 
 
 class _Pool:
@@ -62,9 +67,9 @@ class _Pool:
     def __del__(self) -> None:
         self._close_idle()
 
-    def _request(self, url: str, headers: Headers, content: bytes) -> bytes:
+    def _request(self, method: str, url: str, headers: Headers, content: bytes) -> bytes:
         fields = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
-        start = f"POST {url.removeprefix(self._origin)} HTTP/1.1\r\nhost: {self._address.netloc}\r\n"
+        start = f"{method} {url.removeprefix(self._origin)} HTTP/1.1\r\nhost: {self._address.netloc}\r\n"
         return f"{start}content-length: {len(content)}\r\n{fields}\r\n".encode() + content
 
     def _take(self) -> socket.socket:
@@ -94,43 +99,60 @@ class _Pool:
 
 
 class SyncClient(_Pool):
-    def post(self, url: str, headers: Headers, content: bytes, timeout: None) -> FullResponse:
+    def stream(self, method: str, url: str, headers: Headers, content: bytes, timeout: None) -> SyncResponse:
         connection, reply, deadline = self._take(), None, time.monotonic() + self._timeout
         try:
             connection.settimeout(self._timeout)
             # The engine says why it refuses a large request, and hangs up without reading the rest.
             with suppress(ConnectionError):
-                connection.sendall(self._request(url, headers, content))
+                connection.sendall(self._request(method, url, headers, content))
             reply = _Reply()
-            while reply.response is None:
+            while not reply.status:
                 connection.settimeout(max(deadline - time.monotonic(), 1e-6))
                 reply.feed(connection.recv(_READ_BYTES))
-            return reply.response
+            return reply.response(SyncResponse)
         finally:
             self._release(connection, reply)
 
 
+class _Exchange:
+    """The context manager that Connect expects. One made from a generator would register with the loop each time."""
+
+    def __init__(self, response: Awaitable[Response]) -> None:
+        self._response = response
+
+    def __aenter__(self) -> Awaitable[Response]:
+        return self._response
+
+    async def __aexit__(self, *_: object) -> None:
+        pass
+
+
 class Client(_Pool):
-    async def post(self, url: str, headers: Headers, content: bytes) -> FullResponse:
-        connection, reply, unsent = self._take(), None, self._request(url, headers, content)
+    def stream(self, method: str, url: str, headers: Headers, content: bytes) -> _Exchange:
+        return _Exchange(self._exchange(self._request(method, url, headers, content)))
+
+    async def _exchange(self, unsent: bytes) -> Response:
+        connection, reply = self._take(), None
         try:
             with suppress(ConnectionError, BlockingIOError):
                 unsent = unsent[connection.send(unsent) :]
             reply = _Reply()
             if not unsent and await _answers_soon(connection):
                 reply.feed(connection.recv(_READ_BYTES))
-            return reply.response or await self._finish(connection, unsent, reply)
+            if not reply.status:
+                await self._finish(connection, unsent, reply)
+            return reply.response(Response)
         finally:
             self._release(connection, reply)
 
-    async def _finish(self, connection: socket.socket, unsent: bytes, reply: _Reply) -> FullResponse:
+    async def _finish(self, connection: socket.socket, unsent: bytes, reply: _Reply) -> None:
         loop = asyncio.get_running_loop()
         async with asyncio.timeout(self._timeout):
             with suppress(ConnectionError):
                 await loop.sock_sendall(connection, unsent)
-            while reply.response is None:
+            while not reply.status:
                 reply.feed(await loop.sock_recv(connection, _READ_BYTES))
-            return reply.response
 
 
 async def _answers_soon(connection: socket.socket) -> bool:

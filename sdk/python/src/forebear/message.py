@@ -61,11 +61,11 @@ class Message:
             encoded += (len(data).to_bytes(8), data)
         return hashlib.sha256(b"".join(encoded)).hexdigest()[:32]
 
-    def unattributed(self, origin: str) -> "Message":
+    def unattributed(self, origin: str) -> Message:
         """Returns the same message, under the same id, as one whose producer is unknown."""
         return self._same_id(replace(self, origin=origin))
 
-    def written_by(self, agent: str) -> "Message":
+    def written_by(self, agent: str) -> Message:
         """Returns the same message, under the same id, as an agent's.
 
         Frameworks give the user's role to summaries and to a sub-agent's prompt. A model chose those words, so they
@@ -73,7 +73,7 @@ class Message:
         """
         return self._same_id(replace(self, role="assistant", agent=agent)) if self.role == "user" else self
 
-    def _same_id(self, changed: "Message") -> "Message":
+    def _same_id(self, changed: Message) -> Message:
         object.__setattr__(changed, "id", self.id)
         return changed
 

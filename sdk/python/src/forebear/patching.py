@@ -4,9 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 Method = Callable[..., Any]
 
@@ -28,7 +26,7 @@ def around(original: Method, hook: Method) -> Method:
 class holding:
     """Sets a variable for a block. A class, because a generator costs several times as much."""
 
-    def __init__(self, variable: ContextVar[T], value: T) -> None:
+    def __init__[T](self, variable: ContextVar[T], value: T) -> None:
         self._variable: ContextVar[Any] = variable
         self._value = value
 

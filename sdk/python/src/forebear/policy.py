@@ -57,7 +57,7 @@ class Policy:
     sources: tuple[tuple[str, str], ...]
 
     @classmethod
-    def load(cls, policy: "PolicyLike") -> "Policy":
+    def load(cls, policy: PolicyLike) -> Policy:
         """Takes Datalog text, a `std/…` name, the path of a policy or constitution, or a Constitution."""
         match policy:
             case Policy():

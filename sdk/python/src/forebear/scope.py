@@ -1,7 +1,5 @@
 """What the running code has consumed, and the session that it runs in."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterable
 from contextlib import ContextDecorator

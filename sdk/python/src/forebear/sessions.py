@@ -1,7 +1,5 @@
 """A session: one conversation's graph, and the policy that its calls are checked against."""
 
-from __future__ import annotations
-
 import logging
 import secrets
 import threading

@@ -9,9 +9,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar, cast
-
-T = TypeVar("T")
+from typing import Any, Protocol, cast
 
 
 class Wait(Protocol):
@@ -20,10 +18,10 @@ class Wait(Protocol):
     def arun(self) -> Awaitable[object]: ...
 
 
-Steps = Generator[Wait, Any, T]
+type Steps[T] = Generator[Wait, Any, T]
 
 
-def run(steps: Steps[T]) -> T:
+def run[T](steps: Steps[T]) -> T:
     try:
         wait = next(steps)
         while True:
@@ -37,7 +35,7 @@ def run(steps: Steps[T]) -> T:
         return cast(T, done.value)
 
 
-async def arun(steps: Steps[T]) -> T:
+async def arun[T](steps: Steps[T]) -> T:
     try:
         wait = next(steps)
         while True:
@@ -51,7 +49,7 @@ async def arun(steps: Steps[T]) -> T:
         return cast(T, done.value)
 
 
-def invoke(function: Callable[[], T | Awaitable[T]]) -> Steps[T]:
+def invoke[T](function: Callable[[], T | Awaitable[T]]) -> Steps[T]:
     """Waits for a function that may block or be a coroutine function, without stalling an event loop."""
     return cast(T, (yield _Invocation(function)))
 

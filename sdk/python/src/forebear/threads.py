@@ -4,7 +4,7 @@ A new thread has none of its starter's context, so an agent there would run unch
 Importing this module hooks `Thread.start` and `ThreadPoolExecutor.submit`. Outside a checked tool they do nothing new.
 """
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import InterpreterPoolExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from threading import Thread
@@ -50,7 +50,8 @@ def _start(original: Method, thread: Thread) -> None:
 
 
 def _submit(original: Method, pool: ThreadPoolExecutor, work: Method, /, *args: Any, **kwargs: Any) -> Any:
-    if (origin := _origin.get()) is None:
+    # Another interpreter, like another process, shares none of these hooks, and could not be sent the job below.
+    if (origin := _origin.get()) is None or isinstance(pool, InterpreterPoolExecutor):
         return original(pool, work, *args, **kwargs)
 
     def job() -> Any:

@@ -59,7 +59,7 @@ def to_lenient_json(value: object) -> str:
     """Returns JSON with str() of what has no JSON form, or else the repr() of the whole."""
     try:
         return _encode(value, _as_string)
-    except (RecursionError, NotJSONError):
+    except RecursionError, NotJSONError:
         return repr(value)
 
 

@@ -126,7 +126,7 @@ class Chat:
         self.where = {"user_id": user, "session_id": id}
         self.events: list[Any] = []
 
-    async def say(self, message: Any = "hello", **options: Any) -> "Chat":
+    async def say(self, message: Any = "hello", **options: Any) -> Chat:
         async for event in self.runner.run_async(**self.where, new_message=content(message, "user"), **options):
             self.events.append(event)
         return self

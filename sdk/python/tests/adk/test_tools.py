@@ -1,6 +1,7 @@
 import asyncio
 import datetime
 import sys
+from concurrent.futures import InterpreterPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -300,3 +301,14 @@ async def test_a_result_too_large_to_record_never_reaches_the_model(session):
 
     assert "too large to record" in chat.responses[0]["error"] and is_blocked(chat.responses[1])
     assert tools.ran == ["approve"] and (await chat.stored()).state == {}
+
+
+async def test_a_tool_can_hand_work_to_another_interpreter(session):
+    def total() -> int:
+        with InterpreterPoolExecutor(1) as pool:
+            return pool.submit(sum, (1, 2)).result()
+
+    root = agent("a", call("total"), "done", tools=[total])
+    await Chat(root).say()
+
+    assert root.model.requests[1].contents[-1].parts[0].function_response.response == {"result": 3}

@@ -1,10 +1,14 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
 import pytest
 from support import POLICY, graph
 
 import forebear
+
+if TYPE_CHECKING:
+    from decimal import Decimal
 
 ran: list[str] = []
 
@@ -157,3 +161,14 @@ def test_work_with_no_single_result_is_refused():
         with pytest.raises(forebear.UnsupportedError, match="unfinished"):
             lazy(7)
         assert not session.check("pay", {"id": 7})
+
+
+def test_an_annotation_may_name_what_only_a_type_checker_imports():
+    @forebear.guard
+    def quote(amount: Decimal = 5) -> Decimal:
+        return amount
+
+    with forebear.session(policy='allow :- call("quote", a), a.amount = 5.'):
+        assert quote() == 5
+        with pytest.raises(forebear.Blocked):
+            quote(6)

@@ -1,7 +1,5 @@
 """The contexts that the application's code is handed: ADK's own, with each way to data recorded or refused."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, MutableMapping
 from types import MappingProxyType
 from typing import Any, NoReturn, cast

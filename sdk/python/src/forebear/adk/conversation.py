@@ -4,8 +4,6 @@ Nothing of Forebear's is stored in ADK's events. A node's id is a hash of the ev
 computes the ids of a stored history and asks the engine which of them it holds. The rest is unattributed.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -150,7 +148,10 @@ class Conversation:
         if len(parts_of(content)) != len(labels):
             raise UnsupportedError(EDITED_HISTORY)
         if content and labels:
-            set_content(event, content.model_copy(update={"parts": list(map(with_label, parts_of(content), labels))}))
+            set_content(
+                event,
+                content.model_copy(update={"parts": list(map(with_label, parts_of(content), labels, strict=True))}),
+            )
 
 
 _conversations: WeakKeyDictionary[

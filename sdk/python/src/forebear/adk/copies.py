@@ -21,7 +21,7 @@ def snapshot(result: object) -> object:
     """Copies a tool's result, which ADK would otherwise keep in the history for a later call to change."""
     try:
         return private_copy(result)
-    except (TypeError, copy.Error):
+    except TypeError, copy.Error:
         return detach(result)
 
 

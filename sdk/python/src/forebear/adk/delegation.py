@@ -1,7 +1,5 @@
 """One agent as another's tool. The child's input depends on the call, and the result on the reply that is returned."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any

@@ -17,7 +17,7 @@ class Fingerprint(NamedTuple):
     response: bytes
     response_envelope: tuple[str | None, str] | None
 
-    def in_key_order(self) -> "Fingerprint":
+    def in_key_order(self) -> Fingerprint:
         """The form in which it is the same after a trip through a database, which may reorder an object's keys."""
         return self._replace(call=_sorted(self.call), response=_sorted(self.response))
 

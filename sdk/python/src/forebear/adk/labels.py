@@ -57,7 +57,7 @@ class _Prefix:
         assigned = [part.__pydantic_fields_set__ for part in parts]
         if len(contents) < self.contents or list(map(len, assigned)) != self.assigned[since.parts :]:
             return False
-        if not all(map(contains, assigned, self.labels[since.parts :])):
+        if not all(map(contains, assigned, self.labels[since.parts :], strict=True)):
             return False
         return not payloads or _payloads(parts, self.attachments) == {
             name: column[since.payloads.get(name, 0) :] for name, column in self.payloads.items()

@@ -51,7 +51,7 @@ class ObservedModel:
 
     async def generate_content_async(
         self, llm_request: LlmRequest, stream: bool = False
-    ) -> AsyncGenerator[LlmResponse, None]:
+    ) -> AsyncGenerator[LlmResponse]:
         turn, actor = self._turn, self._actor
         turn.require_running()
         if actor.prompt is None or actor.prompt.request() is not llm_request:
@@ -71,7 +71,7 @@ class ObservedModel:
 
 def call_model(
     turn: Turn, model: BaseLlm, request: LlmRequest, scope: Scope, stream: bool
-) -> AsyncGenerator[LlmResponse, None]:
+) -> AsyncGenerator[LlmResponse]:
     require_observable_client(turn, model)
     return drive(model.generate_content_async(request, stream=stream), model_scope(turn, scope))
 

@@ -1,7 +1,5 @@
 """ADK's graph runtime: Workflow nodes, and the single-turn and task children that run on it."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
@@ -26,7 +24,7 @@ from forebear.message import Message
 from forebear.scope import Scope
 from forebear.values import is_error
 
-Events = AsyncGenerator[Event, None]
+Events = AsyncGenerator[Event]
 Run = Callable[..., Events]
 
 

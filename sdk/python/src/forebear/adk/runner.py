@@ -22,7 +22,7 @@ from forebear.errors import ForebearError, UnsupportedError
 from forebear.scope import Scope, active_session, current_scope
 from forebear.sessions import Session
 
-Events = AsyncGenerator[Event, None]
+Events = AsyncGenerator[Event]
 
 # By conversation, the turn under way. Weakly, so that one which its consumer left with `break` is not in the way.
 _running: dict[tuple[object, ...], weakref.ref[Events]] = {}
@@ -45,7 +45,7 @@ def run_async(native: Callable[..., Events], runner: Runner, arguments: dict[str
     return generator
 
 
-def run(native: Callable[..., Any], runner: Runner, arguments: dict[str, Any]) -> Generator[Event, None, None]:
+def run(native: Callable[..., Any], runner: Runner, arguments: dict[str, Any]) -> Generator[Event]:
     """Carries the session over to the thread that ADK starts."""
     if _session() is not None:
         at, scope, outer = frame.get(), current_scope(), runner

@@ -71,7 +71,7 @@ class _Script(BaseLlm):
 
     async def generate_content_async(
         self, llm_request: LlmRequest, stream: bool = False
-    ) -> AsyncGenerator[LlmResponse, None]:
+    ) -> AsyncGenerator[LlmResponse]:
         if not self.replies:
             raise AssertionError("a denied agent ran")
         reply = self.replies.pop(0)

@@ -1,7 +1,5 @@
 """Which node produced the value under each key of session state."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, MutableMapping
 from dataclasses import dataclass
 from typing import Any, NoReturn

@@ -1,7 +1,5 @@
 """One run of the application's own code: a tool's body, a callback, an instruction provider or a Workflow function."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Checks each tool just before it runs, and records what it returned."""
 
-from __future__ import annotations
-
 import copy
 import functools
 import inspect

@@ -1,12 +1,10 @@
 """One call of `Runner.run_async`, and where in it the running code stands."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncGenerator, Awaitable, Iterable
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NoReturn, TypeVar
+from typing import TYPE_CHECKING, NoReturn
 
 from forebear.adk.labels import Nodes
 from forebear.adk.sources import Sources
@@ -25,8 +23,6 @@ if TYPE_CHECKING:
     from forebear.adk.step import Step
     from forebear.adk.tools import ToolUse
     from forebear.sessions import Session
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -93,7 +89,7 @@ class Turn:
         if self.failure:
             raise self.failure
 
-    async def engine(self, request: Awaitable[T]) -> T:
+    async def engine[T](self, request: Awaitable[T]) -> T:
         try:
             return await request
         except ForebearError as error:
@@ -125,7 +121,7 @@ class standing:
         frame.reset(self._token)
 
 
-async def drive(items: AsyncGenerator[T, None], context: AbstractContextManager[None]) -> AsyncGenerator[T, None]:
+async def drive[T](items: AsyncGenerator[T], context: AbstractContextManager[None]) -> AsyncGenerator[T]:
     """Runs a generator inside a context that its consumer stays outside of. It enters it anew for each item."""
     try:
         while True:

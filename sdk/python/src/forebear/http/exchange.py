@@ -22,7 +22,7 @@ class Reply:
 
     status: int
     headers: list[tuple[str, str]]
-    _stream: "_Stream"
+    _stream: _Stream
 
     def chunks(self) -> Generator[bytes]:
         assert self._stream.parts is not None

@@ -1,7 +1,5 @@
 """A conversation's tie to a session: it checks each action just before it runs, and links sub-agents to callers."""
 
-from __future__ import annotations
-
 import logging
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence

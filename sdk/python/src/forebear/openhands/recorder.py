@@ -173,7 +173,7 @@ class _Reader:
                 past = saved.read_stored(store)
                 log = EventLog(store)
                 branch = log.path_to_root(source.last_event)
-            except (OSError, KeyError, ValueError):
+            except OSError, KeyError, ValueError:
                 pass
             else:
                 child = self._children.setdefault(source.folder, _Reader(source.agent, self.plan, log))
