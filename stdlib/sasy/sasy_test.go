@@ -63,9 +63,9 @@ func TestRelations(t *testing.T) {
 	config := map[string]value.Value{"limit": value.Int(5), "hosts": value.Array(value.String("a"), value.Array(value.String("b"), value.String("c")))}
 	for body, holds := range map[string]bool{
 		`CurrentDepends(id), ToolResult(id, "read", args), @json_get_str(args, "path") = "/secret"`: true,
-		`CurrentDepends("dirty")`:                                                                             false,
-		`Current("dirty"), !Current("page")`:                                                                  true,
-		`CurrentDepends("clean")`:                                                                             false,
+		`CurrentDepends("dirty")`:            false,
+		`Current("dirty"), !Current("page")`: true,
+		`CurrentDepends("clean")`:            false,
 		`SentMessage("clean", _), Edge("ask", "clean"), !Edge("clean", "ask")`:                                true,
 		`ToolResult(_, "approve", _)`:                                                                         false,
 		`ReachableFrom("ask", "page"), !ReachableFrom("page", "ask")`:                                         true,
