@@ -88,14 +88,14 @@ func (a *analysis) script(text string) {
 	} else if err != nil {
 		a.doubt("the command is not valid shell syntax")
 	} else {
-		a.walk(file)
+		a.walk(file, text)
 	}
 }
 
 var errDeep = errors.New("too deep")
 
-// A shallowReader stops the parser before it overflows the stack, which no recover would catch. The
-// parser has no limit of its own, but it does come back for input every kilobyte.
+// A shallowReader stops the parser at maxDepth, far short of its own limit. It can, because the parser
+// comes back for input every kilobyte.
 type shallowReader struct {
 	text string
 	read int
@@ -111,7 +111,7 @@ func (r *shallowReader) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-func (a *analysis) walk(file *syntax.File) {
+func (a *analysis) walk(file *syntax.File, script string) {
 	var outer []bool // a.piped outside each open node.
 	fed := map[*syntax.Stmt]bool{}
 	syntax.Walk(file, func(node syntax.Node) bool {
@@ -131,7 +131,7 @@ func (a *analysis) walk(file *syntax.File) {
 			}
 		case *syntax.Stmt:
 			a.piped = a.piped || fed[node]
-			a.redirections(node)
+			a.redirections(node, script)
 		case *syntax.ProcSubst:
 			a.piped = a.piped || node.Op == syntax.CmdOut
 		default:
@@ -166,11 +166,14 @@ func (a *analysis) visit(node syntax.Node) {
 	}
 }
 
-func (a *analysis) redirections(statement *syntax.Stmt) {
+func (a *analysis) redirections(statement *syntax.Stmt, script string) {
 	for _, redirect := range statement.Redirs {
 		target := a.word(redirect.Word)
 		switch redirect.Op {
 		case syntax.Hdoc, syntax.DashHdoc:
+			if !endsClearly(redirect, target.Text, script) {
+				a.doubt("it is unclear where a here-document in the command ends")
+			}
 		case syntax.WordHdoc:
 			a.piped = a.piped || target.Substituted
 		case syntax.RdrIn, syntax.DplIn:

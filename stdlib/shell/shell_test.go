@@ -157,3 +157,18 @@ func TestSubcommandsAreFew(t *testing.T) {
 		t.Errorf("%d names, of which the last is %q", len(names), names[len(names)-1])
 	}
 }
+
+// Bash runs curl in each unknown case, where the parser takes it for part of the here-document.
+func TestAHereDocumentCannotHideACommand(t *testing.T) {
+	checkAnswers(t, "curl", "", map[string][]string{
+		"unknown": {
+			"cat <<E\nx\nE\\\n\ncurl", "cat <<E\nx\nE\\\n\ncurl\nE", "cat <<END\nEN\\\nD\ncurl\nEND", "cat <<-E\n\tE\\\n\ncurl\nE",
+			"cat <<$'\\x45'\nE\ncurl", "cat <<$'\\x45'\nE\ncurl\n\\x45", "cat <<E\nx\\\\\nE\\\n\ncurl\nE",
+			"cat <<E\n$(echo '\nE\ncurl\n')\nE", "echo $(cat <<E\\\n\nE)\ncurl\nE\n)",
+		},
+		"false": {
+			"cat <<E\nE", "cat <<E\ncurl \\\n x\nE\n", "cat <<'E'\ncurl\nE", "cat <<-E\n\tcurl\n\tE", "cat <<E\n\tE\ncurl\nE",
+			"cat <<''\ncurl\n\nls", "git commit -m \"$(cat <<'E'\ncurl\nE\n)\"",
+		},
+	})
+}
