@@ -23,7 +23,8 @@ func compileSouffle(dir string) func(job) checker {
 	headers := filepath.Join(filepath.Dir(must(filepath.EvalSymlinks(souffle))), "..", "include")
 	for _, words := range [][]string{
 		{souffle, "--no-preprocessor", "--generate", "workload.cpp", "policies/workload.souffle"},
-		{"c++", "-std=c++23", "-O3", "-DNDEBUG", "-D__EMBEDDED_SOUFFLE__", "-I", headers, "-o", "driver", "workload.cpp", "policies/driver.cpp"},
+		// Soufflé's headers do not compile as C++23.
+		{"c++", "-std=c++17", "-O3", "-DNDEBUG", "-D__EMBEDDED_SOUFFLE__", "-I", headers, "-o", "driver", "workload.cpp", "policies/driver.cpp"},
 	} {
 		command := exec.Command(words[0], words[1:]...)
 		command.Dir, command.Stderr = dir, os.Stderr
