@@ -187,7 +187,7 @@ def sample(slow: bool) -> dict[str, dict[int, Pair]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--slow", action="store_true", help="load the history in the untimed turns too")
-    parser.add_argument("--processes", type=int, default=60, help="samples, 25 s each; the interval needs at least 6")
+    parser.add_argument("--processes", type=int, default=60, help="samples, 15 s each; the interval needs at least 6")
     options = parser.parse_args()
     # The pairs of one process share its heap's layout, which can move them all by a millisecond at turn 500. Only
     # separate processes are independent samples.
