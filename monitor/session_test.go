@@ -2,8 +2,10 @@ package monitor
 
 import (
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -129,8 +131,15 @@ func TestBackupWhileWriting(t *testing.T) {
 	<-done
 
 	dir, whole := t.TempDir(), backup.Bytes()
-	altered := bytes.Clone(whole)
-	altered[len(altered)/2] ^= 1
+	// One bit of the contents, under the old checksum. A bit of the compressed stream might change nothing.
+	contents := must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(whole)))))
+	contents[len(contents)-1] ^= 1
+	var recompressed bytes.Buffer
+	compressor := gzip.NewWriter(&recompressed)
+	must(compressor.Write(contents))
+	noError(compressor.Close())
+	const trailer = 8
+	altered := append(recompressed.Bytes()[:recompressed.Len()-trailer], whole[len(whole)-trailer:]...)
 	for _, bad := range [][]byte{nil, []byte("not a backup"), whole[:len(whole)/2], whole[:len(whole)-1], altered} {
 		if err := Restore(dir, bytes.NewReader(bad)); err == nil || len(must(os.ReadDir(dir))) > 0 {
 			t.Fatalf("a bad backup of %d bytes gave %v and left %v", len(bad), err, must(os.ReadDir(dir)))
