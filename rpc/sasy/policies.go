@@ -153,7 +153,7 @@ func (s *Service) rebind(ctx context.Context, id string, choose func(current *mo
 	}
 	policy := choose(current)
 	if policy == nil {
-		return refuse(connect.CodeFailedPrecondition, "the session has no policy of its own to add metadata to, and the server's takes none from clients")
+		return connect.Errorf(connect.CodeFailedPrecondition, "the session has no policy of its own to add metadata to, and the server's takes none from clients")
 	}
 	if current != nil {
 		more = slices.Concat(current.Config()[sasy.AppendedMetadata].Elements(), more)
@@ -189,7 +189,7 @@ func factRow(fact *pb.PolicyMetadataFact) []value.Value {
 func (s *Service) ValidatePolicy(ctx context.Context, request *pb.ValidatePolicyRequest) (*pb.ValidatePolicyResponse, error) {
 	if request.RunAnalyses {
 		// An empty report would say that the analyses found nothing.
-		return nil, refuse(connect.CodeUnimplemented, "run_analyses is not supported; run forebear lint on the policy")
+		return nil, connect.Errorf(connect.CodeUnimplemented, "run_analyses is not supported; run forebear lint on the policy")
 	}
 	policy, err := s.compile(ctx, &pb.SetPolicyRequest{PolicySource: request.PolicySource})
 	if errors.Is(err, monitor.ErrInvalid) {

@@ -77,6 +77,6 @@ func (s *Service) register(ctx context.Context, method, sessionID string, messag
 }
 
 func wouldChange(method, change string) error {
-	return refuse(connect.CodeFailedPrecondition, "%s would %s, and nodes are immutable; "+
+	return connect.Errorf(connect.CodeFailedPrecondition, "%s would %s, and nodes are immutable; "+
 		"record each message once with all of its dependencies, with sasy.record or resolve_events", method, change)
 }

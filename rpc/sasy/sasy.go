@@ -9,8 +9,6 @@ import (
 	"hash/maphash"
 	"sync"
 
-	"connectrpc.com/connect/v2"
-
 	"github.com/forebear-dev/forebear/monitor"
 	"github.com/forebear-dev/forebear/rpc/auth"
 	"github.com/forebear-dev/forebear/rpc/service"
@@ -53,10 +51,6 @@ func (s *Service) lock(id string) (unlock func()) {
 
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: "+format, append([]any{monitor.ErrInvalid}, args...)...)
-}
-
-func refuse(code connect.Code, format string, args ...any) error {
-	return connect.Errorf(code, format, args...)
 }
 
 // present is nil for "", as an optional field that was left out.

@@ -42,7 +42,7 @@ func (s *slice) add(ctx context.Context, node monitor.Node, inputs []string) err
 		}
 	}
 	if s.bytes += len(node.Text) + len(node.Metadata) + len(node.Args); s.bytes > maxSliceBytes {
-		return refuse(connect.CodeResourceExhausted, "the slice is larger than %d MiB; give a max_depth", maxSliceBytes>>20)
+		return connect.Errorf(connect.CodeResourceExhausted, "the slice is larger than %d MiB; give a max_depth", maxSliceBytes>>20)
 	}
 	return ctx.Err()
 }
