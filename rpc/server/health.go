@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"math"
 	"net/http"
 	"slices"
 
@@ -12,7 +13,7 @@ import (
 
 // mountHealth serves health to anybody.
 func (s *Server) mountHealth() {
-	s.pages.Handle(grpchealth.NewHandler(health{s}, connectv1.WithReadMaxBytes(smallRequest)))
+	s.pages.Handle(grpchealth.NewHandler(health{s}, connectv1.WithReadMaxBytes(smallRequest), connectv1.WithCompressMinBytes(math.MaxInt)))
 	s.pages.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		if !s.healthy() {
 			http.Error(w, "the store has failed", http.StatusServiceUnavailable)
