@@ -109,7 +109,7 @@ func testSignIn(t *testing.T, chromium context.Context) {
 	b.see("#fault", "no session")
 	b.see("#sessions", "No sessions yet")
 
-	b.click("#sign-out")
+	b.clickAndLoad("#sign-out")
 	b.see("#sign-in", "Paste a key")
 	b.enter("#token", s.AdminToken+"\r")
 	b.see("#verdict", "outside recipient")
