@@ -1,6 +1,8 @@
 """What the SDK's tests share: a server of their own, and a view of what the engine holds."""
 
+import os
 import subprocess
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,18 @@ deny("not approved") :- call("pay", p), !approved(p.id).
 deny("already paid") :- call("pay", p), granted(_, "pay", earlier), earlier.id = p.id.
 ask("refunds need a person") :- call("refund", _).
 """
+
+
+def python(script, **env):
+    """Starts a script in a process of its own, with `forebear` imported."""
+    source = Path(forebear.__file__).parent.parent
+    return subprocess.Popen(
+        [sys.executable, "-c", "import forebear\n" + script],
+        env={**os.environ, "PYTHONPATH": str(source), **env},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
 
 
 class Server:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from forebear import settings
+from forebear.context import variable
 from forebear.errors import NoSessionError
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def node_ids(inputs: Iterable[str]) -> tuple[str, ...]:
 
 
 # A stack rather than reset tokens, which fail when a framework closes a generator from another context.
-_stack: ContextVar[tuple[Scope, ...]] = ContextVar("forebear_scopes", default=())
+_stack: ContextVar[tuple[Scope, ...]] = variable("forebear_scopes", default=())
 _default: Session | None = None
 
 

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from threading import Thread
 from typing import Any, NamedTuple
 
+from forebear.context import variable
 from forebear.errors import UnsupportedError
 from forebear.patching import Method, around, holding
 
@@ -20,7 +21,7 @@ class _Origin(NamedTuple):
 
 
 # A thread that enters a copy of the tool's context finds the tool's own value here, and so is not detached.
-_origin: ContextVar[_Origin | None] = ContextVar("forebear_thread_origin", default=None)
+_origin: ContextVar[_Origin | None] = variable("forebear_thread_origin", default=None)
 
 
 def watching(tool: str) -> AbstractContextManager[None]:

@@ -4,27 +4,13 @@ import asyncio
 import os
 import signal
 import socket
-import subprocess
-import sys
 import time
-from pathlib import Path
 
 import pytest
-from support import POLICY, Server
+from support import POLICY, Server, python
 
 import forebear
 from forebear import engine
-
-
-def python(script, **env):
-    source = Path(forebear.__file__).parent.parent
-    return subprocess.Popen(
-        [sys.executable, "-c", "import forebear\n" + script],
-        env={**os.environ, "PYTHONPATH": str(source), **env},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-    )
 
 
 @pytest.mark.parametrize("killed", [False, True])

@@ -15,13 +15,14 @@ from forebear import http
 from forebear.adk import spans
 from forebear.adk.labels import Nodes, union
 from forebear.adk.turn import Actor, Turn, drive
+from forebear.context import variable
 from forebear.errors import ForebearError
 from forebear.scope import Scope, pop, push
 from forebear.sessions import Session
 
 _OTHER_TRANSPORT = "a model client that does not use httpx or requests, under http=True"
 
-_calling: ContextVar[Turn | None] = ContextVar("forebear_adk_model_call", default=None)
+_calling: ContextVar[Turn | None] = variable("forebear_adk_model_call", default=None)
 
 
 class ModelError(ForebearError):

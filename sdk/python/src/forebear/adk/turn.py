@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 from forebear.adk.labels import Nodes
 from forebear.adk.sources import Sources
 from forebear.adk.state import TurnState
+from forebear.context import variable
 from forebear.errors import ForebearError, UnsupportedError
 from forebear.scope import Scope, pop, push
 
@@ -104,7 +105,7 @@ class Frame:
     step: Step | None = None
 
 
-frame: ContextVar[Frame | None] = ContextVar("forebear_adk_frame", default=None)
+frame: ContextVar[Frame | None] = variable("forebear_adk_frame", default=None)
 
 
 class standing:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from forebear import threads
 from forebear.approval import Approver
+from forebear.context import variable
 from forebear.errors import ForebearError, UnsupportedError
 from forebear.langchain.transcript import Prompt, transcript_of
 from forebear.patching import holding
@@ -74,7 +75,7 @@ class Run:
         return self.session.end_turn_steps()
 
 
-current_run: ContextVar[Run | None] = ContextVar("forebear_langchain_run", default=None)
+current_run: ContextVar[Run | None] = variable("forebear_langchain_run", default=None)
 
 _active: weakref.WeakSet[Run] = weakref.WeakSet()
 _threads: OrderedDict[str, Session] = OrderedDict()

@@ -13,6 +13,7 @@ from langchain_core.tools import BaseTool
 
 from forebear import steps, threads
 from forebear.call import Call
+from forebear.context import variable
 from forebear.errors import Blocked, UnsupportedError
 from forebear.langchain import interrupts, runs
 from forebear.langchain.transcript import text_of
@@ -51,10 +52,10 @@ class Dispatch:
             yield from interrupts.pause(self.run.session, self.key, self.call.id)
 
 
-current_dispatch: ContextVar[Dispatch | None] = ContextVar("forebear_langchain_dispatch", default=None)
+current_dispatch: ContextVar[Dispatch | None] = variable("forebear_langchain_dispatch", default=None)
 
 # The run, if any, in which an allowed tool's body is executing.
-_inside_tool: ContextVar[tuple[runs.Run | None] | None] = ContextVar("forebear_langchain_tool", default=None)
+_inside_tool: ContextVar[tuple[runs.Run | None] | None] = variable("forebear_langchain_tool", default=None)
 
 
 def add_hooks() -> None:

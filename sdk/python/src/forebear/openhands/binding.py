@@ -18,6 +18,7 @@ from openhands.sdk.tool.client_tool import ClientTool
 from forebear import http, threads
 from forebear.approval import Approver
 from forebear.call import Call
+from forebear.context import variable
 from forebear.decision import Decision
 from forebear.errors import Blocked, ForebearError, UnsupportedError
 from forebear.openhands import events, saved
@@ -48,8 +49,8 @@ class Running:
     """By node, the sub-agents' answers that the tool was given."""
 
 
-current_binding: ContextVar[Binding | None] = ContextVar("forebear_openhands_binding", default=None)
-current_call: ContextVar[Running | None] = ContextVar("forebear_openhands_call", default=None)
+current_binding: ContextVar[Binding | None] = variable("forebear_openhands_binding", default=None)
+current_call: ContextVar[Running | None] = variable("forebear_openhands_call", default=None)
 
 bindings: weakref.WeakSet[Binding] = weakref.WeakSet()
 
