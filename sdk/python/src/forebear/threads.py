@@ -64,5 +64,6 @@ def _submit(original: Method, pool: ThreadPoolExecutor, work: Method, /, *args: 
         return original(pool, job)
 
 
+# This wraps the hook in forebear.context, so it reads the origin before that one clears it.
 Thread.start = around(Thread.start, _start)  # type: ignore[method-assign]
 ThreadPoolExecutor.submit = around(ThreadPoolExecutor.submit, _submit)  # type: ignore[method-assign]
